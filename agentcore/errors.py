@@ -1,0 +1,112 @@
+"""Errors, typed by who can act on them: the model, the retry layer or the operator."""
+
+from typing import ClassVar, Literal
+
+Status = Literal[
+    "completed",
+    "failed",
+    "invalid",
+    "denied",
+    "no_sandbox",
+    "provider_error",
+    "limit",
+    "loop",
+    "internal_error",
+    "cancelled",
+]
+
+EXIT_CODES: dict[Status, int] = {
+    "completed": 0,
+    "failed": 1,
+    "invalid": 2,
+    "denied": 3,
+    "no_sandbox": 4,
+    "provider_error": 5,
+    "limit": 6,
+    "loop": 7,
+    "internal_error": 70,
+    "cancelled": 130,
+}
+
+
+class ToolError(Exception):
+    """A call went wrong in a way that the model can mend. The message becomes its result."""
+
+
+class AgentError(Exception):
+    """Ends a run. The class gives the result's `status`; `code` says more exactly why."""
+
+    status: ClassVar[Status] = "internal_error"
+    retryable = False
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code: str = code or self.status
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.status]
+
+
+class InvalidInput(AgentError):
+    """The operator must mend an option or a file."""
+
+    status = "invalid"
+
+
+class TaskFailed(AgentError):
+    status = "failed"
+
+
+class PolicyBreached(AgentError):
+    status = "denied"
+
+
+class NoSandbox(AgentError):
+    status = "no_sandbox"
+
+
+class LimitReached(AgentError):
+    status = "limit"
+
+
+class LoopDetected(AgentError):
+    status = "loop"
+
+
+class Cancelled(AgentError):
+    status = "cancelled"
+
+    def __init__(self, message: str = "The run was cancelled.", *, signal: int | None = None) -> None:
+        super().__init__(message)
+        self.signal = signal
+
+    @property
+    def exit_code(self) -> int:
+        return super().exit_code if self.signal is None else 128 + self.signal
+
+
+class ProviderError(AgentError):
+    """A model call failed. Where `retryable`, the same request may succeed later."""
+
+    status = "provider_error"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        retryable: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message, code=code)
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class ContextOverflow(LimitReached):
+    """The request does not fit the model's window. Only a smaller request can help."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, code="context")

@@ -1,0 +1,60 @@
+"""The vocabulary of a policy: what a call does, the rules on it, and what they decide."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["read", "write", "exec", "net", "tool"]
+Verdict = Literal["allow", "ask", "deny"]
+
+KINDS: tuple[Kind, ...] = ("read", "write", "exec", "net", "tool")
+STRICTNESS: dict[Verdict, int] = {"allow": 0, "ask": 1, "deny": 2}
+
+# What a decision names as its rule when no written rule made it.
+NO_RULE = "default"
+UNKNOWN_COMMAND = "unknown-command"
+
+
+class Effect(Struct, frozen=True, omit_defaults=True):
+    """One thing that a call would do: its target is a path, a command line, a host or a tool's name."""
+
+    kind: Kind
+    target: str
+    cwd: str = ""  # where a command starts, if not in the workspace
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    decision: Verdict
+    kind: Kind
+    patterns: tuple[str, ...]
+    exceptions: tuple[str, ...] = ()
+    id: str | None = None
+    reason: str | None = None
+    source: str = "code"  # "FILE:LINE", or the option that gave it
+
+    @property
+    def name(self) -> str:
+        return self.id or self.source
+
+
+class Decision(Struct, frozen=True):
+    decision: Verdict
+    kind: Kind
+    subject: str  # the path, host or tool; of a command line, the part that decided
+    rule: str = NO_RULE
+    source: str | None = None
+    reason: str | None = None
+
+    @classmethod
+    def by(cls, rule: Rule, subject: str) -> "Decision":
+        return cls(rule.decision, rule.kind, subject, rule.name, rule.source, rule.reason)
+
+    @property
+    def allowed(self) -> bool:
+        return self.decision == "allow"
+
+
+def strictest(decisions: Iterable[Decision]) -> Decision:
+    """Among equals, the first that a written rule made: it explains more than a default does."""
+    return max(decisions, key=lambda made: (STRICTNESS[made.decision], made.source is not None))

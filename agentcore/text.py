@@ -1,0 +1,38 @@
+"""Making foreign text safe to store, send and show."""
+
+import re
+from collections.abc import Iterable
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+_ESCAPE_SEQUENCES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def valid_unicode(text: str) -> str:
+    """Replace the lone surrogates that undecodable file names and arguments arrive as."""
+    return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
+
+
+def plain(text: str) -> str:
+    """Text that cannot drive a terminal: no escapes, and no controls but newline and tab."""
+    text = _ESCAPE_SEQUENCES.sub("", valid_unicode(text))
+    return _CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def one_line(text: str, width: int = 120) -> str:
+    line = " ".join(plain(text[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to end an error with: the nearest choice, or else all of them."""
+    import difflib
+
+    known = sorted(choices)
+    if close := difflib.get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."

@@ -1,0 +1,1 @@
+"""The `agent` command: options in, rendering out. Installed as `agent_cli`."""

@@ -1,0 +1,1 @@
+"""The shipped policies, installed as `agentcore.policies`."""
