@@ -45,6 +45,7 @@ class Decision(Struct, frozen=True):
     rule: str = NO_RULE
     source: str | None = None
     reason: str | None = None
+    part: str | None = None  # of a path in a command line, the redirection that names it
 
     @classmethod
     def by(cls, rule: Rule, subject: str) -> "Decision":
@@ -53,6 +54,18 @@ class Decision(Struct, frozen=True):
     @property
     def allowed(self) -> bool:
         return self.decision == "allow"
+
+    @property
+    def why(self) -> str:
+        reason = self.reason or (
+            "The policy forbids it." if self.decision == "deny" else "It needs approval."
+        )
+        return f"{self.kind} `{self.subject[:300]}`: {reason}"
+
+    @property
+    def explanation(self) -> str:
+        """A refusal, as the model is told."""
+        return f"Denied by policy (rule {self.rule}): {self.why}"
 
 
 def strictest(decisions: Iterable[Decision]) -> Decision:

@@ -1,0 +1,142 @@
+"""What happens in a run. A `Record` is a line of the transcript; the other events are only heard live."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from .messages import AssistantMessage, Message, ToolResult, Usage, UserMessage
+from .policy.rules import Effect, Kind, Verdict
+from .result import Failure, Outcome
+
+FORMAT = 1
+
+
+class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    agent: str | None = None  # a child's id; None is the agent that the operator started
+
+
+class SandboxReport(Struct, frozen=True):
+    backend: str | None
+    not_held: tuple[str, ...] = ()  # what of the policy this backend cannot prevent
+    problem: str | None = None  # why there is no backend
+
+
+class RunStarted(_Event, frozen=True, kw_only=True, tag="run.start"):
+    format: int
+    version: str
+    workspace: str
+    options: dict[str, Any]
+    policy: dict[str, Any]
+    sandbox: SandboxReport | None  # None where the run has no shell
+    resumed: bool = False  # it goes on with the turn before
+    session: bool = False
+
+
+class PrefixChanged(_Event, frozen=True, kw_only=True, tag="prefix"):
+    """The next request does not extend the one before. Earlier reasoning is left out from here on."""
+
+    reason: str
+    model: str
+    system: str
+    tools: tuple[str, ...]
+    sha256: str  # of the model, the system prompt and the tools' definitions
+    history: tuple[Message, ...] | None = None  # what replaces the conversation, as after a compaction
+    altered: bool = False
+
+
+class MessageAdded(_Event, frozen=True, kw_only=True, tag="message"):
+    message: UserMessage | AssistantMessage
+    altered: bool = False  # stored otherwise than the model saw it: redacted, or as a hash only
+
+
+class ModelCalled(_Event, frozen=True, kw_only=True, tag="request"):
+    """One attempt. It has a usage or an error."""
+
+    step: int
+    model: str
+    sha256: str
+    bytes: int
+    seconds: float
+    usage: Usage | None = None
+    error: Failure | None = None
+
+
+class Retrying(_Event, frozen=True, kw_only=True, tag="retry"):
+    attempt: int
+    wait_seconds: float
+    error: Failure
+
+
+class CallDecided(_Event, frozen=True, kw_only=True, tag="tool.decision"):
+    """Written before the tool starts. `decision` is the policy's, and `allowed` what came of it."""
+
+    call_id: str
+    tool: str
+    arguments: str
+    effects: tuple[Effect, ...] | None  # None where the tool does not declare them
+    decision: Verdict
+    allowed: bool
+    kind: Kind
+    subject: str
+    rule: str
+    source: str | None
+    reason: str | None = None
+    approval: str | None = None
+
+
+class CallFinished(_Event, frozen=True, kw_only=True, tag="tool.result"):
+    tool: str
+    result: ToolResult
+    seconds: float = 0
+    full_text: str | None = None  # where the model was given less
+    altered: bool = False
+
+
+class ConnectionDecided(_Event, frozen=True, kw_only=True, tag="net.decision"):
+    """A command asked the proxy for a host."""
+
+    host: str
+    decision: Verdict
+    allowed: bool
+    rule: str
+    source: str | None
+    reason: str | None = None
+
+
+class Notice(_Event, frozen=True, kw_only=True, tag="warning"):
+    code: str
+    message: str
+
+
+class RunEnded(Outcome, frozen=True, kw_only=True, tag_field="type", tag="run.end"):
+    @property
+    def agent(self) -> None:
+        return None
+
+
+class Delta(_Event, frozen=True, kw_only=True, tag="delta"):
+    """A piece of a reply as it arrives. After a `Retrying`, the reply starts again."""
+
+    kind: Literal["text", "reasoning"]
+    text: str
+
+
+class ToolProgress(_Event, frozen=True, kw_only=True, tag="tool.progress"):
+    call_id: str
+    tool: str
+    text: str
+
+
+Record = (
+    RunStarted
+    | PrefixChanged
+    | MessageAdded
+    | ModelCalled
+    | Retrying
+    | CallDecided
+    | CallFinished
+    | ConnectionDecided
+    | Notice
+    | RunEnded
+)
+Event = Record | Delta | ToolProgress

@@ -1,0 +1,42 @@
+"""The policy in a few lines for the model, so that it spends no step finding out."""
+
+from .engine import Engine
+from .rules import Kind, Rule
+
+_BASE = "shipped/base.yaml:"
+_LABELS: dict[Kind, str] = {"read": "Read", "write": "Write", "exec": "Commands", "net": "Network"}
+_WILDCARDS = {("write", "**"): "the workspace", ("exec", "*"): "any", ("net", "*"): "any public host"}
+_PATTERNS_SHOWN = 40
+
+
+def describe(engine: Engine, *, can_ask: bool) -> str:
+    rest = "needs a person's approval" if can_ask else "is denied; do not retry it or work around it"
+    lines = [f"Permissions (anything else {rest}):"]
+    for number, layer in enumerate(engine.policy.layers):
+        if number:
+            lines.append("And only within:")
+        for kind, label in _LABELS.items():
+            rules = [rule for rule in layer.rules if rule.kind == kind]
+            possible = engine.could_allow(kind, with_approval=can_ask)
+            lines.append(f"- {label}: {_summary(kind, rules, can_ask) if possible else 'none.'}")
+    return "\n".join(lines)
+
+
+def _summary(kind: Kind, rules: list[Rule], can_ask: bool) -> str:
+    # The base policy's lists are long and hold no surprise, so its reasons stand in for them.
+    own = [rule for rule in rules if not rule.source.startswith(_BASE)]
+    allowed = ["the workspace"] * (kind == "read") + [_patterns(r) for r in own if r.decision == "allow"]
+    sentences = [f"{', '.join(allowed) or 'none'}."]
+    for rule in (rule for rule in own if rule.decision != "allow"):
+        verb = "With approval" if rule.decision == "ask" and can_ask else "Not"
+        sentences.append(f"{verb}: {_patterns(rule)}. {rule.reason or ''}".rstrip())
+    sentences += [rule.reason for rule in rules if rule.source.startswith(_BASE) and rule.reason]
+    return " ".join(dict.fromkeys(sentences))
+
+
+def _patterns(rule: Rule) -> str:
+    def listed(patterns: tuple[str, ...]) -> str:
+        shown = [_WILDCARDS.get((rule.kind, pattern), pattern) for pattern in patterns[:_PATTERNS_SHOWN]]
+        return ", ".join(shown) + ", ..." * (len(patterns) > _PATTERNS_SHOWN)
+
+    return listed(rule.patterns) + (f" (except {listed(rule.exceptions)})" if rule.exceptions else "")

@@ -1,0 +1,163 @@
+"""Deciding on effects. Pure, but for resolving links, which `Places` supplies."""
+
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from msgspec import structs
+
+from ..programs import is_within
+from .environment import inherited_names
+from .hosts import Host
+from .paths import PathRules
+from .places import Places
+from .policy import Policy
+from .rules import Decision, Effect, Kind, Rule, strictest
+from .shell import Access, CommandRules
+
+SANDBOX_TMP = "/tmp"
+
+_EVERYTHING: dict[Kind, str] = {"write": "**", "exec": "*", "tool": "*"}
+
+
+class Engine:
+    def __init__(self, policy: Policy, places: Places, guards: Sequence[Rule] = ()) -> None:
+        """`guards` are denials of the run's own, such as on its transcript."""
+        self.policy, self.places, self.guards = policy, places, tuple(guards)
+        self._layers = [layer.rules for layer in policy.layers]
+        self._layers[0] += self.guards
+        self._tools: dict[tuple[str, bool], Decision] = {}
+
+    @cached_property
+    def paths(self) -> PathRules:
+        return PathRules(self._layers, self.places)
+
+    def judge(self, effect: Effect, *, declared: bool = True) -> Decision:
+        return strictest(self.explain(effect, declared=declared))
+
+    def explain(self, effect: Effect, *, declared: bool = True) -> list[Decision]:
+        """A decision for each part. `declared` is whether a tool declares its effects."""
+        if effect.kind == "exec":
+            return self._explain_command(effect)
+        if effect.kind == "tool":
+            return [self._judge_tool(effect.target, declared)]
+        if effect.kind == "net":
+            return [self._judge_host(effect.target)]
+        if "\0" in effect.target:
+            return [Decision("deny", effect.kind, effect.target, reason="A path cannot hold a NUL.")]
+        return [self.paths.judge(effect.kind, *self.spellings(effect.target))]
+
+    def matching(self, effect: Effect) -> set[Rule]:
+        """Every rule that has a say on this effect, whether or not it wins."""
+        if effect.kind == "exec":
+            judgements = [rules.judge(effect.target) for rules in self._commands]
+            found = {rule for judgement in judgements for rule in judgement.matched}
+            return found.union(*(self.matching(access) for access, _ in self.redirections(effect)))
+        if effect.kind in ("read", "write"):
+            return self.paths.matching(effect.kind, *self.spellings(effect.target))
+        return {rule for rules in self._layers for rule in rules if _names(rule, effect.kind, effect.target)}
+
+    def could_allow(self, kind: Kind, *, with_approval: bool = False) -> bool:
+        """Whether any effect of this kind might go ahead."""
+        for rules in self._layers:
+            of_kind = [rule for rule in rules if rule.kind == kind]
+            blanket = {
+                rule.decision
+                for rule in of_kind
+                if _EVERYTHING.get(kind) in rule.patterns and not rule.exceptions
+            }
+            granted = kind == "read" or any(rule.decision == "allow" for rule in of_kind)
+            if "deny" in blanket or not (with_approval or (granted and "ask" not in blanket)):
+                return False
+        return True
+
+    def spellings(self, path: str) -> tuple[str, str]:
+        """The path as written and as resolved, both absolute."""
+        absolute = self._as_commands_see(self.places.absolute(path))
+        return os.path.normpath(absolute), self.places.resolve(absolute)
+
+    def in_sandbox_tmp(self, path: str) -> bool:
+        """Whether a shell finds its own /tmp there, and not a host folder that the policy shows."""
+        if not is_within(path, SANDBOX_TMP):
+            return False
+        top = "/".join(path.split("/")[:3])
+        shown = (
+            is_within(top, anchor) or (top != SANDBOX_TMP and is_within(anchor, top))
+            for anchor in self._tmp_anchors
+        )
+        return not any(shown)
+
+    def redirections(self, command: Effect) -> list[tuple[Effect, str]]:
+        """What a command line's `<` and `>` do, each with the part of the line that does it."""
+        return self._files(self._commands[0].judge(command.target).accesses, command.cwd)
+
+    def _as_commands_see(self, path: str) -> str:
+        """Take /tmp for the run's own, unless the path can only mean something of the host's."""
+        scratch, exists = self.places.scratch, self.places.exists
+        if not (scratch and self.places.scratch_is_tmp and self.in_sandbox_tmp(path)):
+            return path
+        rest = path.removeprefix(SANDBOX_TMP)
+        top = "/".join(rest.split("/")[:2])
+        return scratch + rest if exists(scratch + top) or not exists(SANDBOX_TMP + top) else path
+
+    @cached_property
+    def _tmp_anchors(self) -> list[str]:
+        anchors = (*self.paths.anchors(), self.places.home)
+        return [anchor for anchor in anchors if is_within(anchor, SANDBOX_TMP) or anchor == "/"]
+
+    @cached_property
+    def _commands(self) -> list[CommandRules]:
+        settable = {*self.policy.env_pass, *self.policy.env_set}
+        inherited = inherited_names(self.policy)
+        return [
+            CommandRules([rule for rule in rules if rule.kind == "exec"], settable, inherited)
+            for rules in self._layers
+        ]
+
+    def _explain_command(self, effect: Effect) -> list[Decision]:
+        judgements = [rules.judge(effect.target) for rules in self._commands]
+        decisions = [decision for judgement in judgements for decision in judgement.decisions]
+        for access, part in self._files(judgements[0].accesses, effect.cwd):
+            decisions.append(structs.replace(self.judge(access), part=part))
+        return decisions
+
+    def _files(self, accesses: Sequence[Access], cwd: str) -> list[tuple[Effect, str]]:
+        paths = [(access, self.places.absolute(access.path, cwd)) for access in accesses]
+        return [
+            (Effect(access.kind, path), access.part)
+            for access, path in paths
+            if not self.in_sandbox_tmp(os.path.normpath(path))
+        ]
+
+    def _judge_tool(self, name: str, declared: bool) -> Decision:
+        if (name, declared) not in self._tools:
+            reason = "The tool does not declare its effects, and no rule allows it."
+            unmatched = (
+                Decision("allow", "tool", name) if declared else Decision("ask", "tool", name, reason=reason)
+            )
+            self._tools[name, declared] = self._by_name(unmatched)
+        return self._tools[name, declared]
+
+    def _judge_host(self, target: str) -> Decision:
+        try:
+            host = Host.parse(target)
+        except ValueError as error:
+            return Decision("deny", "net", target, reason=f"Not a host: {error}.")
+        return self._by_name(Decision("ask", "net", str(host), reason="No rule allows this host."))
+
+    def _by_name(self, unmatched: Decision) -> Decision:
+        kind, subject = unmatched.kind, unmatched.subject
+        by_layer = (
+            [Decision.by(r, subject) for r in rules if _names(r, kind, subject)] for rules in self._layers
+        )
+        return strictest(decision for decisions in by_layer for decision in decisions or [unmatched])
+
+
+def _names(rule: Rule, kind: Kind, target: str) -> bool:
+    def covers(pattern: str) -> bool:
+        if kind == "tool":
+            return fnmatchcase(target, pattern)
+        return Host.parse(pattern, pattern=True).covers(Host.parse(target))
+
+    return rule.kind == kind and any(map(covers, rule.patterns)) and not any(map(covers, rule.exceptions))

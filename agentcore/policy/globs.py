@@ -1,0 +1,164 @@
+"""Path globs, matched one name at a time.
+
+The engine asks about one path, and the sandbox asks about a whole tree: "is everything below this
+folder alike?". One automaton answers both, so the two cannot disagree.
+"""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+
+MAX_ALTERNATIVES = 256
+ANY_DEPTH = "**"
+
+_WILD = re.compile(r"[*?\[]")
+_BRACKETS = re.compile(r"\[!?\]?[^\]/]*\]")
+_UNHEARD_OF = "\0" * 300  # a name that only `*` can match
+
+
+class Segment(Struct, frozen=True):
+    text: str
+    wild: bool = False
+
+
+Glob = tuple[Segment, ...]
+_State = tuple[int, int]  # which glob, and how many of its segments have matched
+
+
+def literal(path: str) -> Glob:
+    return tuple(Segment(name) for name in path.split("/") if name)
+
+
+def escape(path: str) -> str:
+    """The pattern that matches this path alone."""
+    return re.sub(r"[*?\[\\{}]", lambda found: "\\" + found[0], path)
+
+
+def parse(pattern: str) -> list[Glob]:
+    """One glob for each alternative in braces, not yet anchored. Raises ValueError on a doubtful one."""
+    if not pattern or "\0" in pattern:
+        raise ValueError("it is empty" if not pattern else "it holds a NUL")
+    if re.search(r"\\(?![*?\[\]\\{}, ])", pattern):
+        raise ValueError("folders are separated by /, not \\")
+    if pattern.startswith("!"):
+        raise ValueError("`!` does not negate: use `except`")
+    if pattern.startswith("$") or re.match("~[^/]", pattern):
+        raise ValueError("only ~/ is expanded, not variables or ~user")
+    return [_segments(alternative) for alternative in _alternatives(pattern)]
+
+
+def fixed_prefix(glob: Glob) -> tuple[str, Glob]:
+    """The path that an anchored glob starts with, and the rest from its first wildcard on."""
+    end = next((at for at, segment in enumerate(glob) if segment.wild), len(glob))
+    return "/" + "/".join(segment.text for segment in glob[:end]), glob[end:]
+
+
+def _alternatives(pattern: str) -> list[str]:
+    bare = re.sub(r"\\.", "", pattern)
+    if bare.count("{") != bare.count("}"):
+        raise ValueError("a { or } has no partner")
+    if "{" not in bare:
+        return [pattern]
+    import bracex
+
+    try:
+        return bracex.expand(pattern, keep_escapes=True, limit=MAX_ALTERNATIVES)
+    except bracex.ExpansionLimitException:
+        raise ValueError(f"its braces give more than {MAX_ALTERNATIVES} alternatives") from None
+
+
+def _segments(pattern: str) -> Glob:
+    segments: list[Segment] = []
+    for name in pattern.split("/"):
+        bare = re.sub(r"\\.", "", name)
+        if "[" in _BRACKETS.sub("", bare):
+            raise ValueError("a [ is never closed")
+        if ANY_DEPTH in bare and name != ANY_DEPTH:
+            raise ValueError("** must stand alone between slashes, as in **/*.py")
+        if name == ".." and any(segment.text != ".." for segment in segments):
+            raise ValueError(".. may only stand at the start")
+        if _WILD.search(bare):
+            segments.append(Segment(re.sub(r"\\(.)", r"[\1]", name), wild=True))
+        elif name not in ("", "."):
+            segments.append(Segment(re.sub(r"\\(.)", r"\1", name)))
+    return tuple(segments)
+
+
+class Position:
+    """Where a path stands against a list of globs. A glob that matched a folder covers all below."""
+
+    def __init__(
+        self,
+        globs: Sequence[Glob],
+        known: dict[object, "Position"],
+        matched: frozenset[int],
+        pending: frozenset[_State],
+    ) -> None:
+        self._globs, self._known = globs, known
+        self.matched = matched
+        self.pending = pending
+        self.by_name: dict[str, list[_State]] = {}
+        self._by_wildcard: dict[str, list[_State]] = {}
+        self._staying: list[_State] = []
+        for index, done in pending:
+            segment = globs[index][done]
+            if segment.wild and segment.text == ANY_DEPTH:
+                self._staying.append((index, done))
+            else:
+                table = self._by_wildcard if segment.wild else self.by_name
+                table.setdefault(segment.text, []).append((index, done + 1))
+        self._matchers: list[tuple[str, Callable[[str], object]]] = [
+            (text, re.compile(fnmatch.translate(text)).match) for text in self._by_wildcard
+        ]
+        self._next: dict[tuple[str, ...], Position] = {}
+
+    @classmethod
+    def root(cls, globs: Sequence[Glob]) -> "Position":
+        return cls(globs, {}, frozenset(), frozenset())._reach((index, 0) for index in range(len(globs)))
+
+    @property
+    def has_wildcards(self) -> bool:
+        """If not, every child but those in `by_name` is alike, and the folder need not be listed."""
+        return bool(self._staying or self._by_wildcard)
+
+    def child(self, name: str) -> "Position":
+        key: tuple[str, ...] = (name if name in self.by_name else "",)
+        for text, matches in self._matchers:
+            if matches(name):
+                key += (text,)
+        if (position := self._next.get(key)) is None:
+            moved = [state for text in key[1:] for state in self._by_wildcard[text]]
+            position = self._next[key] = self._reach([*self._staying, *self.by_name.get(name, ()), *moved])
+        return position
+
+    def any_child(self) -> "Position":
+        """Where a child stands that no glob singles out."""
+        return self.child(_UNHEARD_OF)
+
+    def at(self, path: str) -> "Position":
+        position = self
+        for name in path.split("/"):
+            if name and position.pending:
+                position = position.child(name)
+        return position
+
+    def upcoming(self) -> Iterable[tuple[int, Glob]]:
+        """For each glob that may still match below here, what is left of it."""
+        return ((index, self._globs[index][done:]) for index, done in self.pending)
+
+    def _reach(self, states: Iterable[_State]) -> "Position":
+        matched, pending = set(self.matched), set()
+        for index, start in states:
+            glob = self._globs[index]
+            for done in range(start, len(glob)):
+                pending.add((index, done))
+                if not (glob[done].wild and glob[done].text == ANY_DEPTH):
+                    break
+            else:
+                matched.add(index)
+        key = frozenset(matched), frozenset(state for state in pending if state[0] not in matched)
+        if key not in self._known:
+            self._known[key] = Position(self._globs, self._known, *key)
+        return self._known[key]

@@ -1,0 +1,108 @@
+"""Following `extends`: from a name to one merged policy, or to no policy at all."""
+
+import os
+from collections.abc import Iterable
+
+from msgspec import structs
+
+from .. import policies
+from ..documents import DocumentError, Node, load_document
+from ..errors import InvalidInput
+from ..sources import Source
+from ..text import did_you_mean
+from .policy import CommandLimits, Policy
+from .reader import Mistake, PolicyFile
+from .rules import Rule
+
+SHIPPED = ("base", "readonly", "review", "docs", "coding")
+MAX_EXTENDS_DEPTH = 16
+_MISTAKES_SHOWN = 10
+
+
+def load_policy(name: str, repository: str = ".", beside: Source | None = None) -> Policy:
+    loader = Loader()
+    policy = loader.load(locate(name, repository, beside), name)
+    if loader.mistakes:
+        raise InvalidInput("\n".join(mistake.error.message for mistake in loader.mistakes[:_MISTAKES_SHOWN]))
+    return policy
+
+
+def locate(name: str, repository: str = ".", beside: Source | None = None) -> Source:
+    """A shipped name always means the shipped policy: a file that lies around cannot take its place."""
+    if (shipped := name.lower()) in SHIPPED:
+        return Source(f"shipped/{shipped}.yaml", os.path.join(policies.__path__[0], f"{shipped}.yaml"))
+    source = beside.sibling(name) if beside else Source.named(name, repository)
+    if not any(mark in name for mark in "./:") and not (source.commit or os.path.isfile(source.path)):
+        raise InvalidInput(f"'{name}' is neither a shipped policy nor a file. {did_you_mean(name, SHIPPED)}")
+    return source
+
+
+def is_shipped(rule: Rule) -> bool:
+    return rule.source.partition(":")[0] in {f"shipped/{name}.yaml" for name in SHIPPED}
+
+
+class Loader:
+    """Goes on past mistakes and collects them. A policy that came with any must not be used."""
+
+    def __init__(self) -> None:
+        self.mistakes: list[Mistake] = []
+        self.files: dict[tuple[str | None, str], PolicyFile] = {}
+        self._rules: dict[tuple[str | None, str], list[Rule]] = {}
+        self._chain: list[Source] = []
+
+    def load(self, source: Source, name: str) -> Policy:
+        rules = self._merged_rules(source)
+        files = list(self.files.values())  # in the order they were finished, so the extending file is later
+        sandbox = {key: value for file in files for key, value in file.sandbox.items()}
+        return Policy(
+            name=name,
+            rules=tuple(rules),
+            env_pass=tuple(dict.fromkeys(variable for file in files for variable in file.env_pass)),
+            env_set={key: value for file in files for key, value in file.env_set.items()},
+            limits=structs.replace(
+                CommandLimits(), **{k: v for file in files for k, v in file.limits.items()}
+            ),
+            tests=tuple(files[-1].tests),
+            files=tuple(path for commit, path in self.files if commit is None),
+            **sandbox,
+        )
+
+    def _merged_rules(self, source: Source) -> list[Rule]:
+        key = _identity(source)
+        if key not in self._rules:
+            file = PolicyFile(load_document(source))
+            self.mistakes += file.mistakes
+            self._chain.append(source)
+            parents = [Node("base", source.name, 1)] if file.extends is None else file.extends
+            inherited = dict.fromkeys(rule for parent in parents for rule in self._inherit(source, parent))
+            self._chain.pop()
+            self._rules[key] = [*self._without(inherited, file.without), *file.rules]
+            self.files[key] = file
+        return self._rules[key]
+
+    def _inherit(self, source: Source, parent: Node) -> list[Rule]:
+        try:
+            target = locate(str(parent.value).strip(), beside=source)
+            if _identity(target) in map(_identity, self._chain):
+                cycle = " -> ".join(link.name for link in (*self._chain, target))
+                raise parent.error(f"`extends` goes in a cycle: {cycle}.", "Remove one of the links.")
+            if len(self._chain) >= MAX_EXTENDS_DEPTH:
+                raise parent.error(f"`extends` goes deeper than the limit of {MAX_EXTENDS_DEPTH} files.")
+            return self._merged_rules(target)
+        except DocumentError as error:
+            self.mistakes.append(Mistake("bad-extends", error))
+        except InvalidInput as error:
+            self.mistakes.append(Mistake("bad-extends", parent.error(error.message)))
+        return []
+
+    def _without(self, inherited: Iterable[Rule], dropped: list[Node]) -> list[Rule]:
+        ids = {rule.id for rule in inherited if rule.id}
+        names = {str(node.value).strip(): node for node in dropped}
+        for name in (name for name in names if name not in ids):
+            error = names[name].error(f"No inherited rule has the id '{name}'.", did_you_mean(name, ids))
+            self.mistakes.append(Mistake("bad-without", error))
+        return [rule for rule in inherited if rule.id not in names]
+
+
+def _identity(source: Source) -> tuple[str | None, str]:
+    return source.commit, source.path if source.commit else os.path.realpath(source.path)

@@ -1,0 +1,169 @@
+"""The `read` and `write` rules, bound to real folders."""
+
+import os
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+from msgspec import Struct, structs
+
+from ..programs import is_within
+from . import globs
+from .globs import Glob, Position
+from .places import TOOLCHAINS, Places
+from .rules import Decision, Kind, Rule, strictest
+
+_DEFAULT_REASONS: dict[Kind, str] = {
+    "read": "It lies outside the workspace, and no rule allows reading it.",
+    "write": "No rule allows writing it.",
+}
+
+
+class Access(IntEnum):
+    NONE = 0
+    READ = 1
+    WRITE = 2
+
+
+class _Entry(Struct, frozen=True):
+    """The meaning of one glob. With no rule, it is one of the defaults."""
+
+    kinds: tuple[Kind, ...]
+    rule: Rule | None = None
+    layer: int = 0
+    exception: bool = False
+
+    @property
+    def grants(self) -> bool:
+        return self.rule is None or (self.rule.decision == "allow") != self.exception
+
+
+class PathRules:
+    """With several layers (a child's policy and its parent's), every layer must allow."""
+
+    def __init__(self, layers: Sequence[Sequence[Rule]], places: Places) -> None:
+        self._layers, self._places = range(len(layers)), places
+        self._globs = [globs.literal(places.workspace)]
+        self._entries = [_Entry(("read",))]
+        if places.scratch:
+            self._globs.append(globs.literal(places.scratch))
+            self._entries.append(_Entry(("read", "write")))
+        for layer, rules in enumerate(layers):
+            for rule in (rule for rule in rules if rule.kind in ("read", "write")):
+                self._add(rule.patterns, _Entry((rule.kind,), rule, layer))
+                self._add(rule.exceptions, _Entry((rule.kind,), rule, layer, exception=True))
+        self.root = Position.root(self._globs)
+        self._access: dict[frozenset[int], Access] = {}
+
+    def judge(self, kind: Kind, written: str, resolved: str) -> Decision:
+        return self._decide(kind, self.root.at(written).matched, self.root.at(resolved).matched, written)
+
+    def matching(self, kind: Kind, written: str, resolved: str) -> set[Rule]:
+        return {
+            rule
+            for path in (written, resolved)
+            for needed in {kind, "read"}
+            for layer in self._layers
+            for rule in self._rules(needed, layer, self.root.at(path).matched)
+        }
+
+    def access(self, position: Position) -> Access:
+        return self._access_of(position.matched)
+
+    def may_create(self, folder: Position, existing: Iterable[str]) -> bool:
+        """Whether some name that the folder lacks could be written, or lead to what can. Errs to yes."""
+        present = set(existing)
+        hoped = {
+            index
+            for index, rest in folder.upcoming()
+            if self._entries[index].grants and (rest[0].wild or rest[0].text not in present)
+        }
+        return self._access_of(folder.any_child().matched | hoped) is Access.WRITE
+
+    def may_restrict(self, position: Position) -> bool:
+        """Whether a rule may take away below here."""
+        return any(not self._entries[index].grants for index, _ in position.pending)
+
+    def may_grant(self, position: Position) -> bool:
+        return any(self._entries[index].grants for index, _ in position.pending)
+
+    def judge_entry(self, path: str, *, is_link: bool) -> Decision:
+        """On putting a file or a link at exactly this path.
+
+        A link, or a `.git` file, supplies whatever lies below its name. So it may not stand on the way
+        that a rule spells out to what it guards, as `.github` does to `.github/workflows`.
+        """
+        decision = self.judge("write", path, path)
+        if decision.allowed and (is_link or path.endswith("/.git")):
+            for index, rest in sorted(self.root.at(path).upcoming(), key=lambda pending: pending[0]):
+                entry, passed = self._entries[index], self._globs[index][: -len(rest)]
+                spelt_out = passed[-1:] == globs.literal(os.path.basename(path))
+                if spelt_out and entry.rule and not entry.grants:
+                    return Decision.by(structs.replace(entry.rule, kind="write"), decision.subject)
+        return decision
+
+    def writable_folders(self) -> list[str]:
+        """The folders that granting rules name as such, as in `reports/**`."""
+        prefixes = (globs.fixed_prefix(glob) for glob in self._globs)
+        return [
+            path
+            for entry, (path, rest) in zip(self._entries, prefixes, strict=True)
+            if entry.grants and rest and self.access(self.root.at(path)) is Access.WRITE
+        ]
+
+    def anchors(self) -> list[str]:
+        """The fixed start of every glob that grants something."""
+        pairs = zip(self._entries, self._globs, strict=True)
+        return [globs.fixed_prefix(glob)[0] for entry, glob in pairs if entry.grants]
+
+    def _add(self, patterns: Sequence[str], entry: _Entry) -> None:
+        for pattern in patterns:
+            for glob in self._anchored(pattern):
+                prefix, rest = globs.fixed_prefix(glob)
+                spellings = [glob]
+                # A link in the workspace must not widen a rule; anywhere else it is the operator's.
+                if not (entry.grants and is_within(prefix, self._places.workspace)):
+                    spellings.append(globs.literal(self._places.resolve(prefix)) + rest)
+                for spelling in dict.fromkeys(spellings):
+                    self._globs.append(spelling)
+                    self._entries.append(entry)
+
+    def _anchored(self, pattern: str) -> list[Glob]:
+        if pattern == TOOLCHAINS:
+            return [globs.literal(path) for path in self._places.toolchains]
+        base = "/" if pattern.startswith("/") else self._places.workspace
+        if pattern == "~" or pattern.startswith("~/"):
+            base, pattern = self._places.home, f".{pattern[1:]}"
+        anchored = []
+        for glob in globs.parse(f"{pattern}**" if pattern.endswith("/") else pattern):
+            ups = sum(segment.text == ".." for segment in glob)
+            anchored.append(globs.literal(os.path.normpath(base + "/.." * ups)) + glob[ups:])
+        return anchored
+
+    def _access_of(self, matched: frozenset[int]) -> Access:
+        if (access := self._access.get(matched)) is None:
+            read, write = (self._decide(kind, matched, matched, "").allowed for kind in _DEFAULT_REASONS)
+            access = self._access[matched] = Access(read + write)
+        return access
+
+    def _rules(self, kind: Kind, layer: int, matched: frozenset[int]) -> list[Rule]:
+        entries = [self._entries[index] for index in sorted(matched)]
+        entries = [entry for entry in entries if entry.layer == layer and kind in entry.kinds]
+        excepted = {id(entry.rule) for entry in entries if entry.exception}
+        return [entry.rule for entry in entries if entry.rule and id(entry.rule) not in excepted]
+
+    def _decide(self, kind: Kind, written: frozenset[int], resolved: frozenset[int], path: str) -> Decision:
+        subject = self._places.display(path)
+        by_default = any(not self._entries[at].rule and kind in self._entries[at].kinds for at in resolved)
+        decisions = []
+        for layer in self._layers:
+            rules = [rule for rule in self._rules(kind, layer, written) if rule.decision != "allow"]
+            rules += self._rules(kind, layer, resolved)
+            decisions += [Decision.by(rule, subject) for rule in rules]
+            if not rules and by_default:
+                decisions.append(Decision("allow", kind, subject))
+            elif not rules:
+                decisions.append(Decision("ask", kind, subject, reason=_DEFAULT_REASONS[kind]))
+        if kind == "write" and not (reading := self._decide("read", written, resolved, path)).allowed:
+            reason = f"What may not be read may not be written. {reading.reason or ''}".rstrip()
+            decisions.append(structs.replace(reading, kind="write", reason=reason))
+        return strictest(decisions)

@@ -1,0 +1,127 @@
+"""Taking secrets out of text: by their known values, and by the exact formats of well-known tokens."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+MARKER = re.compile(r"\[REDACTED:[\w.-]+\]")
+MIN_SECRET_LENGTH = 8  # shorter values are ordinary words too often
+
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PAT|JWT)(?:$|_)", re.I
+)
+_NOT_THE_SECRET = re.compile(
+    r"_(?:FILE|PATH|DIR|URL|NAME|ID|TYPE|LIMIT|BUDGET)$|^GIT_CONFIG_KEY|(?:CACHE|PUBLIC)_KEY", re.I
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+
+# Name, the literal starts (searching for those is many times cheaper than the pattern), what follows.
+_FORMATS = (
+    ("api-key", ("sk-",), r"(?:(?:ant|proj|svcacct|admin|or-v1)-[\w-]{20,}|[A-Za-z0-9]{32,})"),
+    ("github-token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"[A-Za-z0-9]{36,}"),
+    ("github-token", ("github_pat_",), r"\w{22,}"),
+    ("gitlab-token", ("glpat-", "glrt-", "gldt-", "glcbt-"), r"[\w-]{20,}"),
+    ("aws-key", ("AKIA", "ASIA"), r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("google-key", ("AIza",), r"[\w-]{35}"),
+    ("slack-token", ("xoxb-", "xoxp-", "xoxa-", "xapp-"), r"[0-9][A-Za-z0-9-]{10,}"),
+    ("stripe-key", ("sk_live_", "rk_live_"), r"[A-Za-z0-9]{20,}"),
+    ("npm-token", ("npm_",), r"[A-Za-z0-9]{36,}"),
+    ("pypi-token", ("pypi-Ag",), r"[\w-]{50,}"),
+    ("api-key", ("hf_", "gsk_"), r"[A-Za-z0-9]{34,}"),
+    ("jwt", ("eyJ",), r"[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{10,}"),
+    ("git-credential", ("AUTHORIZATION: basic ",), r"[A-Za-z0-9+/=]{16,}"),
+)
+_TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"  # not inside a word, but after JSON's `\n`
+_KEY_END = "PRIVATE KEY-----"
+_KEY_BLOCK = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.{0,16000}?(?:-----END|\Z)"
+_KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}=*"
+# Fields that hold a format's own words or opaque bytes. Changing them would only break the record.
+_VERBATIM = frozenset({"type", "role", "status", "decision", "kind", "stop", "data", "sha256"})
+_MAX_HELD = 20_000
+
+
+def secrets_in(environ: Mapping[str, str]) -> dict[str, str]:
+    """Value to name, for each variable whose name says that it is secret, and passwords in URLs."""
+    found = {}
+    for name, value in environ.items():
+        if _SECRET_NAME.search(name) and not _NOT_THE_SECRET.search(name):
+            found[value.strip()] = name
+        elif password := _URL_PASSWORD.search(value):
+            found[password[1]] = name
+    return found
+
+
+class Redactor:
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        """`secrets` maps each value to the name that its marker shows."""
+        markers = {
+            spelling: f"[REDACTED:{name}]"
+            for value, name in secrets.items()
+            if len(value) >= MIN_SECRET_LENGTH
+            for spelling in _spellings(value)
+        }
+        self._markers = dict(sorted(markers.items(), key=lambda item: -len(item[0])))
+        self._hints = (*self._markers, _KEY_END, *(start for _, starts, _ in _FORMATS for start in starts))
+
+    def __call__(self, text: str) -> str:
+        if not self.suspects(text):
+            return text
+        for value, marker in self._markers.items():
+            text = text.replace(value, marker)
+        for name, starts, rest in _FORMATS:
+            if any(start in text for start in starts):
+                pattern = f"{_TOKEN_START}(?:{'|'.join(starts)}){rest}"
+                text = re.sub(pattern, f"[REDACTED:{name}]", text, flags=re.ASCII)
+        if _KEY_END in text:
+            text = re.sub(
+                _KEY_BLOCK, lambda key: re.sub(_KEY_MATERIAL, "[REDACTED:private-key]", key[0]), text
+            )
+        return text
+
+    def suspects(self, text: str) -> bool:
+        """False only if there is nothing to redact, also where `text` is JSON."""
+        return any(map(text.__contains__, self._hints))
+
+    def data(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self(value)
+        if isinstance(value, dict):
+            return {k: v if k in _VERBATIM and isinstance(v, str) else self.data(v) for k, v in value.items()}
+        return [self.data(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def safe_cut(self, text: str) -> int:
+        """How much of a text that will go on can be redacted now, with no secret split."""
+        cut = max(text.rfind(" "), text.rfind("\n")) + 1
+        if (key := text.rfind("-----BEGIN ")) >= 0 and "-----END" not in text[key:]:
+            cut = min(cut, key)
+        for value in (value for value in self._hints if " " in value or "\n" in value):
+            starts = range(max(0, cut - len(value)), cut)
+            cut = next((at for at in starts if value.startswith(text[at : at + len(value)])), cut)
+        return cut if len(text) < _MAX_HELD else max(cut, len(text) - _MAX_HELD // 2)
+
+
+class StreamRedactor:
+    """Redacts text that arrives in pieces, holding back what could be the start of a secret."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor, self._held = redactor, ""
+
+    def feed(self, piece: str) -> str:
+        text = self._held + piece
+        cut = self._redactor.safe_cut(text)
+        self._held = text[cut:]
+        return self._redactor(text[:cut])
+
+    def finish(self) -> str:
+        text, self._held = self._held, ""
+        return self._redactor(text)
+
+
+def _spellings(value: str) -> Iterable[str]:
+    """Tools show files line by line, and arguments are JSON inside a record's JSON."""
+    lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= 20 and "-----" not in line]
+    for spelling in (value, *lines):
+        for _ in range(3):
+            yield spelling
+            spelling = json.dumps(spelling, ensure_ascii=False)[1:-1]

@@ -1,0 +1,89 @@
+"""File access under the policy. Each operation resolves, judges and opens one and the same path."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from ..errors import ToolError
+from ..policy.engine import Engine
+from ..policy.rules import Decision, Effect, Kind
+from ..redaction import MARKER
+from . import nofollow
+
+MAX_FILE_BYTES = 32 << 20  # of a file that is held whole, as for an edit
+
+
+class Denied(ToolError):
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision.explanation)
+        self.decision = decision
+
+
+class Files:
+    def __init__(
+        self,
+        engine: Engine,
+        approved: Collection[Effect] = (),
+        mounted: Collection[str] = (),
+        on_write: Callable[[str], None] = lambda path: None,
+    ) -> None:
+        """`approved` are effects, by resolved path, that a person let through in place of `ask`.
+
+        `mounted` are files that a sandbox holds by a mount, which replacing them would drop.
+        """
+        self.engine = engine
+        self._approved, self._mounted, self._on_write = approved, mounted, on_write
+
+    def resolve(self, path: str, kind: Kind = "read") -> str:
+        """The real, absolute path. Raises `Denied` unless it may be used so."""
+        if "\0" in path:
+            raise ToolError("A path cannot hold a NUL.")
+        written, resolved = self.engine.spellings(path)
+        decision = self.engine.paths.judge(kind, written, resolved)
+        if decision.allowed and kind == "write":
+            decision = self.engine.paths.judge_entry(resolved, is_link=False)
+        if decision.allowed or (decision.decision == "ask" and self._is_approved(kind, resolved)):
+            return resolved
+        raise Denied(decision)
+
+    def open(self, path: str) -> BinaryIO:
+        with reported(path):
+            return nofollow.open_file(self.resolve(path))
+
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        with self.open(path) as file, reported(path):
+            data = file.read(min(os.fstat(file.fileno()).st_size or limit, limit) + 1)
+        if len(data) > limit:
+            raise ToolError(f"{path}: the file is larger than the limit of {limit:,} bytes.")
+        return data
+
+    def write(self, path: str, data: bytes) -> None:
+        """Makes missing folders."""
+        resolved = self.resolve(path, "write")
+        with reported(path):
+            if b"[REDACTED:" in data and os.path.exists(resolved):
+                _refuse_new_markers(path, self.read(path), data)
+            nofollow.replace_file(resolved, data, in_place=resolved in self._mounted)
+        self._on_write(resolved)
+
+    def _is_approved(self, kind: Kind, resolved: str) -> bool:
+        return Effect(kind, resolved) in self._approved or Effect("write", resolved) in self._approved
+
+
+@contextmanager
+def reported(path: str) -> Iterator[None]:
+    """Turn the system's errors into ones for the model, with the path as it wrote it."""
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"{path}: {error.strerror}.") from None
+
+
+def _refuse_new_markers(path: str, old: bytes, new: bytes) -> None:
+    before, after = (MARKER.findall(data.decode(errors="replace")) for data in (old, new))
+    if added := [marker for marker in after if after.count(marker) > before.count(marker)]:
+        raise ToolError(
+            f"{path}: not written. {added[0]} is not in the file: it stands for a secret that is hidden "
+            "from you. Edit only the text around it."
+        )

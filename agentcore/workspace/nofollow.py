@@ -1,0 +1,96 @@
+"""Opening a resolved path with no link followed, so that the file opened is the one that was judged."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+_FILE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC
+
+
+@contextmanager
+def parent_of(path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+    """A descriptor of the path's folder, and its last name."""
+    *folders, name = path.split("/")
+    descriptor = os.open("/", _FOLDER)
+    try:
+        for folder in filter(None, folders):
+            try:
+                inner = os.open(folder, _FOLDER, dir_fd=descriptor)
+            except FileNotFoundError:
+                if not create:
+                    raise
+                with suppress(FileExistsError):
+                    os.mkdir(folder, dir_fd=descriptor)
+                inner = os.open(folder, _FOLDER, dir_fd=descriptor)
+            os.close(descriptor)
+            descriptor = inner
+        yield descriptor, name or "."
+    finally:
+        os.close(descriptor)
+
+
+def open_file(path: str) -> BinaryIO:
+    with parent_of(path) as (folder, name):
+        _require_regular(
+            os.stat(name, dir_fd=folder, follow_symlinks=False)
+        )  # opening a device can act on it
+        descriptor = os.open(name, os.O_RDONLY | _FILE, dir_fd=folder)
+    try:
+        _require_regular(os.fstat(descriptor))
+    except OSError:
+        os.close(descriptor)
+        raise
+    return open(descriptor, "rb")
+
+
+@contextmanager
+def open_folder(path: str) -> Iterator[int]:
+    with parent_of(path) as (parent, name):
+        descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | _FILE, dir_fd=parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def replace_file(path: str, data: bytes, *, in_place: bool = False) -> None:
+    """Keeps the mode and owner. Unless `in_place`, a crash leaves the old content or the new."""
+    with parent_of(path, create=True) as (folder, name):
+        try:
+            old = os.stat(name, dir_fd=folder, follow_symlinks=False)
+        except FileNotFoundError:
+            old = None
+        if old:
+            _require_regular(old)
+            if not os.access(name, os.W_OK, dir_fd=folder):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        if in_place:
+            with open(os.open(name, os.O_WRONLY | os.O_TRUNC | _FILE, dir_fd=folder), "wb") as file:
+                file.write(data)
+            return
+        draft = f".agent-{os.urandom(6).hex()}"
+        try:
+            with open(
+                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _FILE, 0o666, dir_fd=folder), "wb"
+            ) as file:
+                if old:
+                    with suppress(PermissionError):
+                        os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                file.write(data)
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft, dir_fd=folder)
+            raise
+
+
+def _require_regular(status: os.stat_result) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise OSError(errno.EISDIR, "It is a folder")
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "It is not a regular file, but a pipe, socket, device or broken link")
