@@ -1,0 +1,149 @@
+"""From a script's outline to its tree, by tree-sitter-bash."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from agentcore.policy.shell.analysis import unreadable
+from agentcore.policy.shell.syntax import (
+    Block,
+    Case,
+    Chain,
+    Function,
+    If,
+    Loop,
+    Node,
+    Simple,
+    Subshell,
+    Unsure,
+)
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+
+class Outline(Struct):
+    """A script's keywords and operators, with all else kept beside them by offset."""
+
+    source: str = ""
+    tokens: list[str] = []
+    end: int = 0
+    commands: dict[int, Simple] = {}
+    functions: dict[int, str] = {}
+    redirections: dict[int, Simple] = {}  # by the end of the compound command that they follow
+    unsure: set[int] = set()
+    broken: bool = False
+
+    def add(self, token: str) -> None:
+        self.tokens.append(token)
+        self.end += len(token) + 1
+
+
+class _Misread(Exception):
+    """tree-sitter found an error, or a structure that no outline has."""
+
+
+def tree_of(outline: Outline) -> Block:
+    """With a syntax error the commands are still listed, since bash runs the lines that come before it."""
+    try:
+        return _Builder(outline).script()
+    except _Misread:
+        error = Simple(effects=[unreadable(outline.source, "it has a syntax error, or rare syntax")])
+        return Block([error, *outline.commands.values(), *outline.redirections.values()])
+
+
+class _Builder:
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        # Each is taken out as it finds its place, so that none can be lost.
+        self._commands = dict(outline.commands)
+        self._redirections = dict(outline.redirections)
+
+    def script(self) -> Block:
+        import tree_sitter
+        import tree_sitter_bash
+
+        if self._outline.broken:
+            raise _Misread
+        parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+        root = parser.parse(" ".join(self._outline.tokens).encode()).root_node
+        if root.has_error:
+            raise _Misread
+        script = self._block(root.children)
+        if self._commands or self._redirections:
+            raise _Misread
+        return script
+
+    def _block(self, nodes: list[tree_sitter.Node]) -> Block:
+        statements: list[Node] = []
+        for node in nodes:
+            if node.is_named:
+                statements.append(self._statement(node))
+            elif node.type == "&":
+                statements.append(Subshell(statements.pop()))
+        return Block(statements)
+
+    def _statement(self, node: tree_sitter.Node) -> Node:
+        if node.type == "list":
+            first, *rest = _flattened(node)
+            links = zip(rest[::2], rest[1::2], strict=True)
+            return Chain(self._statement(first), [(link.type, self._statement(to)) for link, to in links])
+        if node.type == "pipeline":
+            stages = [stage for stage in _flattened(node) if stage.is_named]
+            return Block([Subshell(self._statement(stage)) for stage in stages])
+        if node.type in ("command", "word"):
+            if node.end_byte != node.start_byte + 1 or node.start_byte not in self._commands:
+                raise _Misread
+            statement: Node = self._commands.pop(node.start_byte)
+        elif node.type == "function_definition" and node.start_byte in self._outline.functions:
+            statement = Function(self._outline.functions[node.start_byte], self._statement(node.children[-1]))
+        elif node.end_byte in self._redirections:
+            statement = self._compound(node, self._redirections.pop(node.end_byte))
+        else:
+            raise _Misread
+        return Unsure(statement) if node.start_byte in self._outline.unsure else statement
+
+    def _compound(self, node: tree_sitter.Node, redirections: Simple) -> Block:
+        children = node.children
+        body: list[Node]
+        match node.type:
+            case "compound_statement":
+                body = self._block(children).statements
+            case "subshell":
+                body = [Subshell(self._block(children))]
+            case "while_statement":
+                condition = Unsure(self._block(children[:-1]))
+                body = [Loop(Block([condition, *self._block(children[-1].children).statements]))]
+            case "if_statement":
+                body = [self._if(children)]
+            case "case_statement":
+                subject, *items = node.named_children
+                body = [Case(self._statement(subject), [self._block(item.children[1:]) for item in items])]
+            case _:
+                raise _Misread
+        return Block([redirections, *body])
+
+    def _if(self, children: list[tree_sitter.Node]) -> If:
+        clauses = [[child for child in children if child.type not in ("elif_clause", "else_clause")]]
+        clauses += [child.children for child in children if child.type == "elif_clause"]
+        branches = []
+        for clause in clauses:
+            then = [node.type for node in clause].index("then")
+            branches.append((self._block(clause[:then]), self._block(clause[then:])))
+        otherwise = [node for child in children if child.type == "else_clause" for node in child.children]
+        return If(branches, self._block(otherwise))
+
+
+def _flattened(node: tree_sitter.Node) -> list[tree_sitter.Node]:
+    """The operands and operators of a chain or pipeline, which tree-sitter nests as deep as it is long."""
+    found = []
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        if current.type == node.type:
+            pending += reversed(current.children)
+        else:
+            found.append(current)
+    return found

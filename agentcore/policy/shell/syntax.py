@@ -1,0 +1,68 @@
+"""The tree of a script, with only what decides which commands run, and in which folder."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from agentcore.policy.shell.analysis import Assignment, Command, Unknown, Word
+
+
+class Dormant(Struct, frozen=True):
+    """Quoted text such as `a[$(cmd)]`: data, until it is used as a number or a variable's name."""
+
+    text: str
+
+
+class Simple(Struct):
+    """A simple command. Also any other run of words that is expanded, such as the head of a loop."""
+
+    part: str = ""
+    assigned: list[str] = []
+    words: list[Word] = []
+    files: list[tuple[Literal["read", "write"], Word]] = []
+    stdin: Word | None = None  # the text of a here-document or here-string
+    effects: list[Effect] = []  # what expanding it does
+
+
+class Block(Struct, frozen=True):
+    statements: list[Node]
+
+
+class Chain(Struct, frozen=True):
+    first: Node
+    rest: list[tuple[str, Node]]  # each after its `&&` or `||`
+
+
+class Subshell(Struct, frozen=True):
+    body: Node
+
+
+class Unsure(Struct, frozen=True):
+    """After `!` or `coproc`, success does not show that a `cd` took place."""
+
+    body: Node
+
+
+class If(Struct, frozen=True):
+    branches: list[tuple[Block, Block]]  # condition and body
+    otherwise: Block
+
+
+class Case(Struct, frozen=True):
+    subject: Node
+    branches: list[Block]
+
+
+class Loop(Struct, frozen=True):
+    body: Block  # with its condition
+
+
+class Function(Struct, frozen=True):
+    name: str
+    body: Node
+
+
+Node: TypeAlias = Simple | Block | Chain | Subshell | Unsure | If | Case | Loop | Function
+Effect: TypeAlias = Subshell | Assignment | Command | Unknown | Dormant

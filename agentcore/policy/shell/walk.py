@@ -1,0 +1,267 @@
+"""Walking a script's tree to list all that it would do."""
+
+from typing import Literal, NamedTuple, assert_never
+
+from msgspec.structs import replace
+
+from agentcore.policy.shell import folders
+from agentcore.policy.shell.analysis import Access, Analysis, Assignment, Command, Unknown, Word, run_time
+from agentcore.policy.shell.behaviour import Behaviour, Call, Script
+from agentcore.policy.shell.builtins import BUILTINS, hazard_of_setting
+from agentcore.policy.shell.folders import NOWHERE, START, Outcome, Places, at
+from agentcore.policy.shell.launchers import LAUNCHERS
+from agentcore.policy.shell.limits import MAX_COMMAND_BYTES, MAX_WRAPPERS, Budget, Refused
+from agentcore.policy.shell.outline import parse
+from agentcore.policy.shell.scanner import Scanner
+from agentcore.policy.shell.syntax import (
+    Block,
+    Case,
+    Chain,
+    Dormant,
+    Effect,
+    Function,
+    If,
+    Loop,
+    Node,
+    Simple,
+    Subshell,
+    Unsure,
+)
+from agentcore.policy.shell.wrappers import WRAPPERS, unwrap
+
+_EXCERPT = 200
+
+
+def analyse(command: str) -> Analysis:
+    """List what a bash command line would do, and which parts of it the text cannot tell."""
+    try:
+        if "\0" in command:
+            raise Refused("holds a NUL character")
+        if len(command[: MAX_COMMAND_BYTES + 1].encode(errors="replace")) > MAX_COMMAND_BYTES:
+            raise Refused(f"is longer than {MAX_COMMAND_BYTES:,} bytes")
+        return _Walker().analyse(command)
+    except Refused as refusal:
+        return Analysis(unknowns=(Unknown(command[:_EXCERPT], str(refusal)),), refusal=str(refusal))
+
+
+class _Context(NamedTuple):
+    """What a command takes over from whatever runs it."""
+
+    assigned: tuple[str, ...] = ()
+    wrappers: int = 0
+    bash: bool = True
+    defined: frozenset[str] = frozenset()  # the functions that certainly exist by now
+    calling: frozenset[str] = frozenset()  # those that it is inside
+
+
+class _Walker:
+    def __init__(self) -> None:
+        self._budget = Budget()
+        # A dict as an ordered set: loops and functions are walked more than once.
+        self._found: dict[Command | Access | Assignment | Unknown | Dormant, None] = {}
+        self._functions: dict[str, dict[int, Node]] = {}
+        self._visited = NOWHERE  # every place that a `cd` led to, since `break` or `return` may stop there
+        self._exports_all = False
+
+    def analyse(self, command: str) -> Analysis:
+        self._script(command, START, _Context())
+        if any(isinstance(found, Unknown) and found.arithmetic for found in self._found):
+            for dormant in [found for found in self._found if isinstance(found, Dormant)]:
+                self._wake(dormant.text)
+        commands = tuple(found for found in self._found if isinstance(found, Command))
+        assignments = tuple(
+            replace(found, exported=True) if self._exports_all else found
+            for found in self._found
+            if isinstance(found, Assignment)
+        )
+        if any(found.name == "HOME" for found in assignments):
+            for found in commands:
+                if Word("~", home=True) in found.words:
+                    self._note(run_time(found.part, "What ~ is once HOME is set"))
+        accesses = tuple(found for found in self._found if isinstance(found, Access))
+        unknowns = tuple(found for found in self._found if isinstance(found, Unknown))
+        return Analysis(commands, accesses, assignments, unknowns)
+
+    def _wake(self, text: str) -> None:
+        self._note(Unknown(text, "Arithmetic may run the command in this text. Run it directly instead."))
+        scanner = Scanner(text, self._budget, parse, bash=True)
+        scanner.expanding_text()
+        self._effects(scanner.effects, START, _Context())
+
+    def _note(self, found: Command | Access | Assignment | Unknown | Dormant) -> None:
+        self._found[found] = None
+        if isinstance(found, Assignment):
+            self._setting(found.name, found.part)
+
+    def _setting(self, name: str, part: str) -> None:
+        if hazard := hazard_of_setting(name, part):
+            self._note(hazard)
+
+    def _script(self, text: str, places: Places, context: _Context) -> Outcome:
+        return self._walk(
+            parse(Scanner(text, self._budget, parse, bash=context.bash), False), places, context
+        )
+
+    def _walk(self, node: Node, places: Places, context: _Context) -> Outcome:
+        self._budget.read(len(places))
+        match node:
+            case Simple():
+                return self._simple(node, places, context)
+            case Block():
+                return self._block(node, places, context)
+            case Chain():
+                return self._chain(node, places, context)
+            case Subshell():
+                visited = self._visited
+                self._walk(node.body, places, context)
+                self._visited = visited
+                return at(places)
+            case Unsure():
+                return at(places | self._walk(node.body, places, context).anywhere)
+            case If():
+                return self._if(node, places, context)
+            case Case():
+                self._walk(node.subject, places, context)
+                for branch in node.branches:  # with `;&`, each may follow the one before
+                    places |= self._walk(branch, places, context).either
+                return at(places)
+            case Loop():
+                after = self._interruptible(node.body, places, context)
+                return at(after if after == places else self._interruptible(node.body, after, context))
+            case Function():
+                self._functions.setdefault(node.name, {})[id(node)] = node.body
+                self._walk(
+                    Subshell(node.body), places, context._replace(calling=context.calling | {node.name})
+                )
+                return at(places)
+            case _:
+                assert_never(node)
+
+    def _block(self, block: Block, places: Places, context: _Context) -> Outcome:
+        outcome = at(places)
+        with self._budget:
+            for statement in block.statements:
+                outcome = self._walk(statement, outcome.either, context)
+                if isinstance(statement, Function):
+                    context = context._replace(defined=context.defined | {statement.name})
+        return outcome
+
+    def _chain(self, chain: Chain, places: Places, context: _Context) -> Outcome:
+        left = self._walk(chain.first, places, context)
+        for operator, node in chain.rest:
+            if operator == "&&":
+                right = self._walk(node, left.succeeded, context)
+                left = Outcome(right.succeeded, left.failed | right.failed, left.stranded | right.stranded)
+            else:
+                right = self._walk(node, left.failed | left.stranded, context)
+                left = right._replace(succeeded=left.succeeded | right.succeeded)
+        return left
+
+    def _if(self, node: If, places: Places, context: _Context) -> Outcome:
+        after = NOWHERE
+        for condition, body in node.branches:
+            tested = self._walk(condition, places, context)
+            after |= self._walk(body, tested.succeeded, context).either
+            places = tested.failed | tested.stranded
+        return at(after | self._walk(node.otherwise, places, context).either)
+
+    def _interruptible(self, body: Node, places: Places, context: _Context) -> Places:
+        """Every place where the body of a loop or function may leave the shell."""
+        outer, self._visited = self._visited, NOWHERE
+        self._walk(body, places, context)
+        after = places | self._visited
+        self._visited |= outer
+        return after
+
+    def _effects(self, effects: list[Effect], places: Places, context: _Context) -> None:
+        for effect in effects:
+            if isinstance(effect, Subshell):
+                self._walk(effect, places, context)
+            else:
+                self._note(effect)
+
+    def _open(self, kind: Literal["read", "write"], target: Word, places: Places, part: str) -> None:
+        for path in folders.paths(places, target):
+            self._budget.read(len(path))
+            self._note(Access(kind, path, part))
+
+    def _simple(self, simple: Simple, places: Places, context: _Context) -> Outcome:
+        self._budget.read(len(simple.effects) + len(simple.files) + len(simple.assigned))
+        self._effects(simple.effects, places, context)
+        for kind, target in simple.files:
+            self._open(kind, target, places, simple.part)
+        # Assignments outlast the command if it has no words left, or if it is a special builtin of sh.
+        if all(word.many for word in simple.words):
+            for name in simple.assigned:
+                self._note(Assignment(name, simple.part))
+        if not simple.words:
+            return at(places)
+        call = Call(tuple(simple.words), simple.part, simple.stdin)
+        context = self._assigning(simple.assigned, simple.part, context)
+        name = call.words[0].text
+        outcome = self._call(call, places, context, is_function=name in context.defined)
+        if name in self._functions and name not in context.calling:
+            inside = context._replace(calling=context.calling | {name})
+            for body in list(self._functions[name].values()):
+                outcome = at(outcome.either | self._interruptible(body, places, inside))
+        return outcome
+
+    def _assigning(self, names: list[str], part: str, context: _Context) -> _Context:
+        for name in names:
+            self._setting(name, part)
+        return context._replace(assigned=(*context.assigned, *names)) if names else context
+
+    def _call(self, call: Call, places: Places, context: _Context, *, is_function: bool = False) -> Outcome:
+        program = call.words[0]
+        self._budget.read(len(context.assigned) + sum(len(word.text) + 1 for word in call.words))
+        behaviour = _behaviour(call)
+        transparent = program.literal and "/" not in program.text and (behaviour.transparent or is_function)
+        self._note(Command(call.words, call.part, context.assigned, transparent))
+        if program.literal and program.text in ("cd", "pushd", "popd"):
+            outcome = folders.moved(places, call.words)
+            self._visited |= outcome.succeeded
+            return outcome
+        self._exports_all |= behaviour.exports_all
+        for effect in behaviour.effects:
+            self._note(effect)
+        for target in behaviour.writes:
+            self._open("write", target, places, call.part)
+        if not behaviour.commands and not behaviour.scripts:
+            return at(places)
+        return self._inner(behaviour, call, places, context)
+
+    def _inner(self, behaviour: Behaviour, call: Call, places: Places, context: _Context) -> Outcome:
+        """Walk what a wrapper runs."""
+        if context.wrappers == MAX_WRAPPERS:
+            raise Refused(f"has more than {MAX_WRAPPERS} wrappers around one command")
+        context = self._assigning(behaviour.assigned, call.part, context)
+        context = context._replace(wrappers=context.wrappers + 1, defined=frozenset())
+        start = folders.inside(places, behaviour.folder) if behaviour.folder else places
+        visited = self._visited
+        outcome = at(places)
+        for words in behaviour.commands:
+            outcome = self._call(call._replace(words=words), start, context)
+        for script in behaviour.scripts:
+            outcome = self._inner_script(script, call.part, start, context)
+        if behaviour.in_shell and "/" not in call.words[0].text:
+            return outcome
+        self._visited = visited
+        return at(places)
+
+    def _inner_script(self, script: Script, part: str, places: Places, context: _Context) -> Outcome:
+        if not script.text.literal:
+            self._note(run_time(part, "The script that this runs"))
+            return at(places)
+        bash = context.bash if script.bash is None else script.bash
+        return self._script(script.text.text, places, context._replace(bash=bash))
+
+
+def _behaviour(call: Call) -> Behaviour:
+    program = call.words[0]
+    name = program.base_name
+    if name is None:
+        return Behaviour(effects=[run_time(call.part, "Which program this runs")])
+    if name in WRAPPERS:
+        return unwrap(WRAPPERS[name], call)
+    describe = LAUNCHERS.get(name) or BUILTINS.get(program.text)
+    return describe(call) if describe else Behaviour()
