@@ -1,0 +1,64 @@
+"""Model providers: three wire formats over one transport, and scripted replies for tests."""
+
+import os
+from collections.abc import Mapping
+
+from ..errors import InvalidInput
+from ..provider import Provider
+from ..sources import Source
+from ..text import did_you_mean
+from .adapter import Adapter
+from .endpoint import Endpoint
+from .presets import PRESETS, Preset
+from .remote import RemoteProvider
+
+__all__ = ["KEY_VARIABLES", "open_provider"]
+
+KEY_VARIABLES: tuple[str, ...] = tuple(name for preset in PRESETS.values() for name in preset.key_variables)
+
+_EXAMPLES = "anthropic:claude-opus-5-5, openai:gpt-6.2-sol, ollama:qwen3:8b or script:replies.yaml"
+
+
+def open_provider(
+    model: str,
+    *,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    environ: Mapping[str, str] | None = None,
+    idle_timeout: float = 300,
+    reply_timeout: float = 1800,
+    repository: str = ".",
+) -> Provider:
+    """The provider for `PROVIDER:NAME`. Nothing is sent, and no key is needed until `check`.
+
+    `repository` is where `script:git:REF:PATH` is looked up.
+    """
+    vendor, _, name = (part.strip() for part in model.partition(":"))
+    if not vendor or not name:
+        raise InvalidInput(f"'{model}' does not name a model. Write PROVIDER:NAME, as in {_EXAMPLES}.")
+    if vendor == "script":
+        from .script import ScriptProvider
+
+        return ScriptProvider(Source.named(name, repository))
+    if vendor not in PRESETS:
+        choices = did_you_mean(vendor, [*PRESETS, "script"])
+        raise InvalidInput(f"'{vendor}' is not a provider. {choices} Models are written as in {_EXAMPLES}.")
+    preset = PRESETS[vendor]
+    endpoint = Endpoint(preset, base_url, api_key, os.environ if environ is None else environ)
+    return RemoteProvider(f"{vendor}:{name}", _adapter(preset, name), endpoint, idle_timeout, reply_timeout)
+
+
+def _adapter(preset: Preset, name: str) -> Adapter:
+    match preset.api:
+        case "messages":
+            from .anthropic import MessagesAdapter
+
+            return MessagesAdapter(name, preset)
+        case "responses":
+            from .responses import ResponsesAdapter
+
+            return ResponsesAdapter(name, preset)
+        case "chat":
+            from .chat import ChatAdapter
+
+            return ChatAdapter(name, preset)

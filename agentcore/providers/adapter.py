@@ -1,0 +1,59 @@
+"""What a wire format has to supply. Everything that formats share is in `history` and `decoder`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ..messages import AssistantMessage, Image, ToolResult, UserMessage
+from ..provider import ModelRequest, OnDelta
+from . import families
+from .decoder import Decoder
+from .presets import Preset
+
+Json = dict[str, Any]
+
+
+class Adapter(ABC):
+    """Pure functions from messages to JSON. `history` has made each message legal beforehand."""
+
+    path: ClassVar[str]
+    history_key: ClassVar[str] = "messages"
+    headers: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, name: str, preset: Preset) -> None:
+        self.name = name
+        self.preset = preset
+        self.takes_images = preset.takes_images and families.takes_images(name)
+        self.context_window = None if preset.self_hosted else families.context_window(name)
+
+    @abstractmethod
+    def head(self, request: ModelRequest) -> Json:
+        """Every field of the body but the history."""
+
+    def preamble(self, request: ModelRequest) -> list[Json]:
+        """The items that come before the first message."""
+        return []
+
+    @abstractmethod
+    def user(self, message: UserMessage) -> list[Json]: ...
+
+    @abstractmethod
+    def assistant(self, message: AssistantMessage) -> list[Json]: ...
+
+    @abstractmethod
+    def results(self, results: Sequence[ToolResult]) -> list[Json]:
+        """All the results of one assistant message."""
+
+    def between(self, earlier: Json, later: Json) -> list[Json]:
+        """What must separate two items that the server refuses as neighbours."""
+        return []
+
+    @abstractmethod
+    def decoder(self, on_delta: OnDelta) -> Decoder: ...
+
+    def output_reserve(self, request: ModelRequest) -> int:
+        return request.max_output_tokens or (32_000 if self.context_window else 4096)
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"

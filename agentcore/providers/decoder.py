@@ -1,0 +1,144 @@
+"""From a stream's bytes to a reply. Whatever the bytes, the outcome is a reply or a typed error."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ..errors import ProviderError
+from ..messages import AssistantMessage, Reasoning, Stop, Text, ToolCall, Usage
+from ..provider import OnDelta, Reply
+from ..text import valid_unicode
+from .calls import fresh_id
+from .failures import bad_stream, classify
+from .sse import Event, EventParser
+
+T = TypeVar("T")
+Part = Text | Reasoning | ToolCall
+Tokens = Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None
+
+# Escaped backslashes and whole pairs are matched first, so that the group holds only lone halves.
+_LONE_ESCAPE = re.compile(
+    r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
+
+
+class Decoder(ABC):
+    """One reply. A subclass reads the events of its format and gathers parts, a stop reason and usage."""
+
+    event_prefixes: ClassVar[tuple[str, ...]]  # events by other names need not hold JSON
+
+    def __init__(self, on_delta: OnDelta) -> None:
+        self._on_delta = on_delta
+        self._parser = EventParser()
+        self.started = False  # an event has come
+        self.done = False  # the terminal marker has come
+        self.stop: Stop = "end"
+        self.usage = Usage()
+
+    def feed(self, chunk: bytes) -> bool:
+        """Whether the reply advanced. Pings and comments do not advance it."""
+        return self._take(self._parser.feed(chunk))
+
+    def finish(self, model: str, taken_ids: Collection[str] = ()) -> Reply:
+        """The reply, once the stream has ended. Its calls have ids unlike each other and those taken."""
+        self._take(self._parser.close())
+        if not self.is_whole():
+            raise ProviderError("The stream ended before the reply did.", code="connection", retryable=True)
+        try:
+            parts = [_valid_part(part) for part in self.parts() if part not in (Text(""), Reasoning(""))]
+        except RecursionError:
+            raise bad_stream("its data is nested too deeply") from None
+        message = AssistantMessage(settle_calls(parts, self.stop, taken_ids), model, self.stop)
+        return Reply(message, self.usage)
+
+    @abstractmethod
+    def read(self, event: dict[str, Any]) -> bool:
+        """Take in one event, and say whether it advanced the reply."""
+
+    @abstractmethod
+    def parts(self) -> Iterable[Part]: ...
+
+    def read_done_marker(self) -> None:  # noqa: B027
+        """Take in `[DONE]`, which only Chat Completions gives a meaning."""
+
+    def is_whole(self) -> bool:
+        return self.done
+
+    def show(self, kind: Literal["text", "reasoning"], text: str) -> None:
+        if text:
+            self._on_delta(kind, valid_unicode(text))
+
+    def _take(self, events: Iterable[Event]) -> bool:
+        advanced = False
+        for event in events:
+            if self.done:
+                break
+            self.started = True
+            advanced |= self._take_one(event)
+        return advanced
+
+    def _take_one(self, event: Event) -> bool:
+        if event.data == "[DONE]":
+            self.read_done_marker()
+            return self.done
+        if event.name == "error":
+            raise classify(event.data)
+        try:
+            # Unlike msgspec, json lets half a surrogate pair through; the next delta may hold the rest.
+            data = json.loads(event.data)
+        except (ValueError, RecursionError):
+            data = None
+        if not isinstance(data, dict):
+            if event.name.startswith(self.event_prefixes):
+                raise bad_stream(f"an event is not a JSON object: {event.data}")
+            return False
+        if data.get("error") or "error" in (data.get("type"), data.get("object")):
+            raise classify(event.data)
+        return self.read(data)
+
+
+def shaped(data: object, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(data, shape)
+    except (msgspec.ValidationError, UnicodeError, RecursionError) as error:
+        raise bad_stream(f"an event has the wrong shape: {error}") from None
+
+
+def settle_calls(parts: list[Part], stop: Stop, taken_ids: Collection[str]) -> tuple[Part, ...]:
+    """Give each call an id of its own and some arguments, and mark those that must not run."""
+    new_ids: set[str] = set()
+    settled: list[Part] = []
+    for position, part in enumerate(parts, 1):
+        if isinstance(part, ToolCall):
+            if not part.id or part.id in taken_ids or part.id in new_ids:
+                part = replace(part, id=fresh_id(len(taken_ids) + len(new_ids), taken_ids, new_ids))
+            new_ids.add(part.id)
+            # Arguments that parse prove nothing: some servers close the brackets of a cut-off call.
+            if stop == "refusal" or (stop == "length" and position == len(parts)):
+                part = replace(part, cut_off=True)
+            if not part.cut_off and part.arguments.strip() in ("", "null"):
+                part = replace(part, arguments="{}")
+        settled.append(part)
+    return tuple(settled)
+
+
+def _valid_part(part: Part) -> Part:
+    part = type(part)(*map(_valid, msgspec.structs.astuple(part)))
+    if isinstance(part, ToolCall):
+        arguments = _LONE_ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], part.arguments)
+        return replace(part, arguments=arguments)
+    return part
+
+
+def _valid(value: Any) -> Any:
+    """The value with split surrogate pairs joined, and lone surrogates replaced."""
+    if isinstance(value, str):
+        return value.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    if isinstance(value, dict):
+        return {_valid(key): _valid(item) for key, item in value.items()}
+    return [_valid(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,123 @@
+"""Where requests go and with what credentials, in a form to send and a form to show."""
+
+import base64
+import ipaddress
+import re
+from collections.abc import Mapping
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+from ..errors import InvalidInput
+from .presets import Preset
+
+MASK = "***"
+
+_EXAMPLE = "as in http://127.0.0.1:8000/v1"
+_SECRET_PARAMETER = re.compile(r"key|token|secret|sig|pass|auth|code", re.IGNORECASE)
+_SHORTEST_SECRET = 4  # masking a shorter one would only garble the text around it
+
+
+class Endpoint:
+    def __init__(
+        self, preset: Preset, base_url: str | None, api_key: str | None, environ: Mapping[str, str]
+    ) -> None:
+        self._preset = preset
+        self._base = _base_url(preset, base_url, environ)
+        keys = [("The API key", api_key), *((name, environ.get(name)) for name in preset.key_variables)]
+        given = ((origin, key.strip()) for origin, key in keys if key and key.strip())
+        self._key_origin, self._key = next(given, ("", ""))
+        self._login = unquote(self._base.username or ""), unquote(self._base.password or "")
+        self.proxy = _proxy(self._base, environ)
+        self.origin = f"{self._base.scheme}://{self._base.netloc.rpartition('@')[2]}"
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        in_query = [value for name, value in parse_qsl(self._base.query) if _SECRET_PARAMETER.search(name)]
+        user, password = self._login
+        return tuple(filter(None, (self._key, password or user, self._basic_token(), *in_query)))
+
+    def check(self) -> None:
+        if self._preset.needs_key and not self._key:
+            raise InvalidInput(f"There is no API key. Set {self._preset.key_variables[0]}.")
+        if not re.fullmatch(r"[!-~]*", self._key):
+            raise InvalidInput(
+                f"{self._key_origin} holds a space, a line break or a character outside ASCII. "
+                "Set it to the key alone."
+            )
+
+    def url(self, path: str, *, masked: bool = False) -> str:
+        query = re.sub(r"=[^&]*", f"={MASK}", self._base.query) if masked else self._base.query
+        return f"{self.origin}{self._base.path.rstrip('/')}{path}{'?' if query else ''}{query}"
+
+    def credentials(self, *, masked: bool = False) -> dict[str, str]:
+        headers = {}
+        if self._key or self._preset.needs_key:
+            key = MASK if masked else self._key
+            headers["authorization"] = f"Bearer {key}"
+            if self._preset.gateway_key_header and self.origin != self._preset.base_url:
+                headers[self._preset.gateway_key_header] = key
+        if token := self._basic_token():
+            headers["authorization"] = f"Basic {MASK if masked else token}"
+        return headers
+
+    def redact(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, MASK)
+        return text
+
+    def _basic_token(self) -> str:
+        return base64.b64encode(":".join(self._login).encode()).decode() if any(self._login) else ""
+
+
+def _base_url(preset: Preset, given: str | None, environ: Mapping[str, str]) -> SplitResult:
+    if given:
+        return _parse(given, "The base URL")
+    if url := environ.get(preset.url_variable):
+        return _parse(url, preset.url_variable)
+    if preset.base_url is None:
+        raise InvalidInput(f"This provider needs the server's address. Give --base-url, {_EXAMPLE}.")
+    default = urlsplit(preset.base_url)
+    if preset.host_variable and (host := environ.get(preset.host_variable)):
+        parts = _parse(host if "://" in host else f"http://{host}", preset.host_variable)
+        if "://" not in host and parts.port is None:
+            parts = parts._replace(netloc=f"{parts.netloc}:{default.port}")
+        return parts._replace(path=parts.path.rstrip("/").removesuffix(default.path) + default.path)
+    return default
+
+
+def _parse(url: str, origin: str) -> SplitResult:
+    # The URL is left out of the message: in a broken one, nobody can tell which part is a password.
+    problem = InvalidInput(
+        f"{origin} is not a valid http or https URL. Write it {_EXAMPLE}, with special characters "
+        "percent-encoded."
+    )
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise problem from None
+    if not valid or not url.isprintable() or " " in url or "#" in url:
+        raise problem
+    return parts
+
+
+def _proxy(url: SplitResult, environ: Mapping[str, str]) -> str | None:
+    def setting(name: str) -> str:
+        return environ.get(name, environ.get(name.upper(), "")).strip()
+
+    proxy = setting(f"{url.scheme}_proxy") or setting("all_proxy")
+    direct = ["localhost", "127.0.0.0/8", "::1", "0.0.0.0", *setting("no_proxy").lower().split(",")]
+    if not proxy or any(_covers(entry.strip(), url) for entry in direct):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _covers(entry: str, url: SplitResult) -> bool:
+    """Whether an entry of NO_PROXY (a network, or a domain with its subdomains) takes in the URL."""
+    host = (url.hostname or "").rstrip(".")
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
+    except ValueError:
+        domain = "." + entry.lstrip("*.")
+        return entry == "*" or f".{host}".endswith(domain) or f".{host}:{url.port}".endswith(domain)

@@ -1,0 +1,159 @@
+"""What a server's error means: whether to retry, to shrink the request, or to tell the operator.
+
+Status, type and code decide. Wording is read only where vendors give nothing else to go by.
+"""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..errors import ContextOverflow, ProviderError
+
+_TEMPORARY = frozenset({"rate_limit", "overloaded", "server_error", "timeout", "conflict", "bad_generation"})
+
+# In order of precedence: a quota error may be labelled as a rate limit too.
+_CODES_BY_LABEL = {
+    "context": {"context_length_exceeded", "exceed_context_size_error", "request_too_large"},
+    "quota": {
+        "billing_error",
+        "contract_spend_limit_reached",
+        "credit_balance_exhausted",
+        "enforced_spend_limit_reached",
+        "insufficient_quota",
+        "organization_spend_limit_exceeded",
+        "organization_usage_limit_exceeded",
+        "project_spend_limit_exceeded",
+    },
+    "auth": {"authentication_error", "invalid_api_key", "permission_error"},
+    "rate_limit": {"rate_limit_error", "rate_limit_exceeded", "slow_down"},
+    "overloaded": {"overloaded_error", "server_is_overloaded"},
+    "timeout": {"timeout_error"},
+    "bad_generation": {"tool_use_failed"},  # the model's own slip, which another sample may not repeat
+}
+
+_CODES_BY_STATUS = {
+    401: "auth",
+    402: "quota",
+    403: "auth",
+    404: "not_found",
+    408: "timeout",
+    409: "conflict",
+    429: "rate_limit",
+    503: "overloaded",
+    504: "timeout",
+    529: "overloaded",
+}
+
+_CODES_BY_WORDING = {
+    "context": r"prompt (is )?too long|maximum context length is|reduce the length of the messages"
+    r"|too large for model with|input token count.{0,40}exceeds the maximum"
+    r"|exceeds? (the )?(available )?context (window|limit|size)",
+    "quota": r"credit balance is too low",
+    "auth": r"incorrect api key|api key not valid",
+    "bad_request": r"requires --jinja|image input is not supported",  # llama.cpp says 500 for these
+}
+
+# Inside a stream there is no status, so these labels are all that says that the request is at fault.
+_REQUEST_LABELS = re.compile(r"invalid|not_found|policy|image|mismatch|unsupported")
+
+
+class _Report(NamedTuple):
+    message: str
+    labels: frozenset[str] = frozenset()
+    status: int | None = None
+
+
+def classify(
+    body: str, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> ProviderError | ContextOverflow:
+    """The error for a response's body, or with no status, for an error event inside a stream."""
+    report = _read_report(body)
+    code = _code(report, status or report.status)
+    message = f"HTTP {status}: {report.message}" if status else report.message
+    if code == "context":
+        return ContextOverflow(message)
+    headers = headers or {}
+    advice = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), code in _TEMPORARY)
+    retryable = advice and code != "quota"
+    return ProviderError(message, code=code, retryable=retryable, retry_after=_retry_after(headers))
+
+
+def bad_stream(problem: str) -> ProviderError:
+    return ProviderError(f"The stream is garbled: {problem}", code="bad_stream", retryable=True)
+
+
+def not_a_stream(body: str, content_type: str) -> ProviderError | ContextOverflow:
+    """The error for a success that holds no events."""
+    if _document(body).get("error"):
+        return classify(body)
+    fix = "The server must support `stream: true`." if "json" in content_type else "Check the base URL."
+    problem = f"The server answered with {content_type or 'no content type'} instead of an event stream."
+    return ProviderError(f"{problem} {fix} It said: {_plain_body(body)}", code="not_a_stream")
+
+
+def _code(report: _Report, status: int | None) -> str:
+    if status == 413:  # even when labelled as a rate limit, no wait makes such a request fit
+        return "context"
+    for code, labels in _CODES_BY_LABEL.items():
+        if labels & report.labels:
+            return code
+    if status in _CODES_BY_STATUS:
+        return _CODES_BY_STATUS[status]
+    for code, wording in _CODES_BY_WORDING.items():
+        if re.search(wording, report.message, re.IGNORECASE):
+            return code
+    if status is None:
+        return "bad_request" if any(map(_REQUEST_LABELS.search, report.labels)) else "server_error"
+    return "server_error" if status >= 500 else "bad_request"
+
+
+def _document(body: str) -> dict[str, Any]:
+    try:
+        data = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    return _mapping(data[0] if isinstance(data, list) and data else data)  # Gemini wraps it in a list
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _read_report(body: str) -> _Report:
+    outer = _document(body)
+    error = _mapping(outer.get("error")) or outer
+    wordings = (error.get("message"), error.get("error"), error.get("detail"))
+    message = next((text for text in wordings if text and isinstance(text, str)), None) or _plain_body(body)
+    if isinstance(upstream := _mapping(error.get("metadata")).get("raw"), str):  # OpenRouter's real reason
+        message = f"{message}: {upstream}"
+    marks = [error.get(key) for key in ("type", "code", "status", "status_code")]
+    marks.append(_mapping(error.get("details")).get("error_code"))
+    return _Report(
+        message,
+        frozenset(mark.lower() for mark in marks if isinstance(mark, str)),
+        next((mark for mark in marks if isinstance(mark, int) and 400 <= mark < 600), None),
+    )
+
+
+def _plain_body(body: str) -> str:
+    """A proxy's error page says all that matters in its title."""
+    title = re.search(r"<title>([^<]+)", body, re.IGNORECASE)
+    return (title[1] if title else body).strip() or "(no message)"
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz
+
+    for name, seconds_per_unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        value = headers.get(name, "")
+        try:
+            date = parsedate_tz(value)
+            seconds = mktime_tz(date) - time.time() if date else float(value) * seconds_per_unit
+        except (ValueError, OverflowError):
+            continue
+        if math.isfinite(seconds):
+            return max(seconds, 0.0)
+    return None

@@ -1,0 +1,106 @@
+"""What differs from one vendor to the next, as data."""
+
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from ..messages import Effort
+
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+
+
+class Preset(Struct, frozen=True, kw_only=True):
+    api: Literal["messages", "responses", "chat"] = "chat"
+    base_url: str | None
+    url_variable: str
+    host_variable: str | None = None  # holds HOST[:PORT] rather than a base URL
+    key_variables: tuple[str, ...]
+    needs_key: bool = True
+    gateway_key_header: str | None = None  # where servers other than the vendor's look for the key
+    call_id_pattern: str = r"[A-Za-z0-9_-]{1,40}"
+    takes_images: bool = True
+    self_hosted: bool = False  # the server's settings, not the model's name, decide the window
+
+    # Quirks of Chat Completions servers.
+    efforts: tuple[Effort, ...] = EFFORTS
+    effort_style: Literal["field", "object", "field_and_switch"] = "field"
+    asks_for_usage: bool = True
+    caches_claude_on_request: bool = False
+    needs_reasoning_content: bool = False
+    needs_thought_signature: bool = False
+    refuses_user_after_tool: bool = False
+
+
+PRESETS: Mapping[str, Preset] = {
+    "anthropic": Preset(
+        api="messages",
+        base_url="https://api.anthropic.com",
+        url_variable="ANTHROPIC_BASE_URL",
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        gateway_key_header="x-api-key",
+        call_id_pattern=r"[A-Za-z0-9_-]{1,64}",
+    ),
+    "openai": Preset(
+        api="responses",
+        base_url="https://api.openai.com/v1",
+        url_variable="OPENAI_BASE_URL",
+        key_variables=("OPENAI_API_KEY",),
+        call_id_pattern=r"[A-Za-z0-9_-]{1,64}",
+    ),
+    "chat": Preset(
+        base_url=None,
+        url_variable="AGENT_BASE_URL",
+        key_variables=("AGENT_API_KEY",),
+        needs_key=False,
+        self_hosted=True,
+    ),
+    "ollama": Preset(
+        base_url="http://127.0.0.1:11434/v1",
+        url_variable="OLLAMA_BASE_URL",
+        host_variable="OLLAMA_HOST",
+        key_variables=("OLLAMA_API_KEY",),
+        needs_key=False,
+        self_hosted=True,
+        efforts=("none", "low", "medium", "high"),
+    ),
+    "openrouter": Preset(
+        base_url="https://openrouter.ai/api/v1",
+        url_variable="OPENROUTER_BASE_URL",
+        key_variables=("OPENROUTER_API_KEY",),
+        effort_style="object",
+        caches_claude_on_request=True,
+    ),
+    "gemini": Preset(
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        url_variable="GEMINI_BASE_URL",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        efforts=("minimal", "low", "medium", "high"),
+        needs_thought_signature=True,
+    ),
+    "deepseek": Preset(
+        base_url="https://api.deepseek.com/v1",
+        url_variable="DEEPSEEK_BASE_URL",
+        key_variables=("DEEPSEEK_API_KEY",),
+        takes_images=False,
+        efforts=("none", "low", "high", "max"),
+        effort_style="field_and_switch",
+        needs_reasoning_content=True,
+    ),
+    "groq": Preset(
+        base_url="https://api.groq.com/openai/v1",
+        url_variable="GROQ_BASE_URL",
+        key_variables=("GROQ_API_KEY",),
+        takes_images=False,
+        efforts=("none", "low", "medium", "high"),
+    ),
+    "mistral": Preset(
+        base_url="https://api.mistral.ai/v1",
+        url_variable="MISTRAL_BASE_URL",
+        key_variables=("MISTRAL_API_KEY",),
+        call_id_pattern=r"[A-Za-z0-9]{9}",
+        efforts=("none", "high"),
+        asks_for_usage=False,
+        refuses_user_after_tool=True,
+    ),
+}

@@ -1,0 +1,220 @@
+"""OpenAI's Responses API, with nothing stored on the server.
+
+A reasoning item and the item after it are refused without each other. So the later item's id is kept
+in the reasoning's payload, and wherever reasoning is left out, the id goes with it.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from ..messages import AssistantMessage, Image, Reasoning, Text, ToolCall, ToolResult, Usage, UserMessage
+from ..provider import ModelRequest, OnDelta
+from . import families
+from .adapter import Adapter, Json, data_url
+from .decoder import Decoder, Part, Tokens, shaped
+from .failures import classify
+from .history import encode_json
+from .presets import Preset
+
+
+class ResponsesAdapter(Adapter):
+    path = "/responses"
+    history_key = "input"
+
+    def __init__(self, name: str, preset: Preset) -> None:
+        super().__init__(name, preset)
+        self._efforts = families.openai_efforts(name)
+
+    def head(self, request: ModelRequest) -> Json:
+        head: Json = {"model": self.name, "stream": True, "store": False}
+        if request.max_output_tokens:
+            head["max_output_tokens"] = request.max_output_tokens
+        if effort := families.nearest_effort(request.effort, self._efforts):
+            head["reasoning"] = {"effort": effort} | ({} if effort == "none" else {"summary": "auto"})
+        if self._efforts:
+            head["include"] = ["reasoning.encrypted_content"]
+        tools = [
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.schema,
+                "strict": False,  # left out, the server makes every optional argument required
+            }
+            for tool in request.tools
+        ]
+        head["prompt_cache_key"] = hashlib.sha256(encode_json([request.system, tools])).hexdigest()[:32]
+        if tools:
+            head["tools"] = tools
+        if request.system.strip():
+            head["instructions"] = request.system
+        return head
+
+    def user(self, message: UserMessage) -> list[Json]:
+        return [{"type": "message", "role": "user", "content": [_input(part) for part in message.parts]}]
+
+    def assistant(self, message: AssistantMessage) -> list[Json]:
+        items: list[Json] = []
+        item_id = None
+        for part in message.parts:
+            if isinstance(part, Reasoning):
+                payload = part.payload or {}
+                items.append(payload["item"])
+                item_id = payload.get("next_id")
+            else:
+                items.append(_call(part, item_id) if isinstance(part, ToolCall) else _message(part, item_id))
+                item_id = None
+        return items
+
+    def results(self, results: Sequence[ToolResult]) -> list[Json]:
+        return [
+            {"type": "function_call_output", "call_id": result.call_id, "output": _output(result)}
+            for result in results
+        ]
+
+    def decoder(self, on_delta: OnDelta) -> Decoder:
+        return ResponsesDecoder(on_delta)
+
+
+def _input(part: Text | Image) -> Json:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+
+
+def _output(result: ToolResult) -> str | list[Json]:
+    return [_input(Text(result.text)), *map(_input, result.images)] if result.images else result.text
+
+
+def _call(call: ToolCall, item_id: str | None) -> Json:
+    item = {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+    return item | {"id": item_id} if item_id else item
+
+
+def _message(text: Text, item_id: str | None) -> Json:
+    item: Json = {"type": "message", "role": "assistant", "content": text.text}
+    if item_id:
+        content = [{"type": "output_text", "text": text.text, "annotations": []}]
+        item |= {"id": item_id, "status": "completed", "content": content}
+    return item | {"phase": text.phase} if text.phase else item
+
+
+class _Piece(Struct):
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _Item(Struct):
+    type: str
+    id: str | None = None
+    status: str | None = None
+    content: list[_Piece] | None = None
+    phase: str | None = None
+    summary: list[_Piece] | None = None
+    encrypted_content: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: str | None = None
+
+
+class _CacheCounts(Struct):
+    cached_tokens: Tokens = None
+    cache_write_tokens: Tokens = None
+
+
+class _Counts(Struct):
+    input_tokens: Tokens = None
+    input_tokens_details: _CacheCounts | None = None
+    output_tokens: Tokens = None
+
+
+class _Incomplete(Struct):
+    reason: str | None = None
+
+
+class _Response(Struct):
+    status: str | None = None
+    output: list[Any] | None = None
+    usage: _Counts | None = None
+    incomplete_details: _Incomplete | None = None
+    error: Any = None
+
+
+class ResponsesDecoder(Decoder):
+    event_prefixes = ("message", "response.")
+
+    def __init__(self, on_delta: OnDelta) -> None:
+        super().__init__(on_delta)
+        self._items: list[_Item] = []
+
+    def read(self, event: dict[str, Any]) -> bool:
+        match kind := event.get("type"):
+            case "response.output_text.delta" | "response.refusal.delta":
+                self.show("text", shaped(event.get("delta"), str))
+            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                self.show("reasoning", shaped(event.get("delta"), str))
+            case "response.output_item.done":
+                self._items += _known_items([event.get("item")])
+            case "response.completed" | "response.incomplete" | "response.failed":
+                self._read_ending(shaped(event.get("response"), _Response), kind.removeprefix("response."))
+        return isinstance(kind, str) and kind.startswith("response.") and kind != "response.in_progress"
+
+    def parts(self) -> Iterable[Part]:
+        for item, following in zip(self._items, [*self._items[1:], None], strict=False):
+            if item.type == "reasoning":
+                yield _reasoning(item, following)
+            elif item.type == "function_call":
+                cut_off = item.status == "incomplete"
+                yield ToolCall(item.call_id or "", item.name or "", item.arguments or "", cut_off)
+            else:
+                yield Text(_text(item), item.phase)
+
+    def _read_ending(self, response: _Response, status: str) -> None:
+        if "failed" in (status, response.status):
+            raise classify(json.dumps({"error": response.error or "The response failed."}))
+        # Some servers list the items only as they finish, and some only here.
+        self._items = max(self._items, _known_items(response.output or []), key=len)
+        reason = (response.incomplete_details or _Incomplete()).reason
+        refused = any(piece.refusal for item in self._items for piece in item.content or ())
+        if refused or reason == "content_filter":
+            self.stop = "refusal"
+        elif "incomplete" in (status, response.status):
+            self.stop = "length"
+        counts = response.usage or _Counts()
+        cache = counts.input_tokens_details or _CacheCounts()
+        self.usage = Usage(
+            counts.input_tokens or 0,
+            cache.cached_tokens or 0,
+            cache.cache_write_tokens or 0,
+            counts.output_tokens or 0,
+        )
+        self.done = True
+
+
+def _known_items(raw: list[Any]) -> list[_Item]:
+    known = ("reasoning", "function_call", "message")
+    items = [shaped(item, _Item) for item in raw if shaped(item, dict).get("type") in known]
+    return [item for item in items if item.type != "message" or _text(item).strip()]
+
+
+def _text(item: _Item) -> str:
+    return "".join(piece.text or piece.refusal or "" for piece in item.content or ())
+
+
+def _reasoning(item: _Item, following: _Item | None) -> Reasoning:
+    summaries = [piece.text or "" for piece in item.summary or ()]
+    full_text = _text(item)
+    text = full_text or "\n\n".join(summaries)
+    if not item.encrypted_content and not full_text:  # an id alone names something that was never stored
+        return Reasoning(text)
+    replayed: Json = {"type": "reasoning"} | ({"id": item.id} if item.id else {})
+    replayed["summary"] = [{"type": "summary_text", "text": summary} for summary in summaries]
+    if full_text:
+        replayed["content"] = [{"type": "reasoning_text", "text": full_text}]
+    if item.encrypted_content:
+        replayed["encrypted_content"] = item.encrypted_content
+    return Reasoning(text, {"item": replayed, "next_id": following and following.id})

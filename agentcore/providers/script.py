@@ -1,0 +1,145 @@
+"""A model played by a YAML file, so that a pipeline can be tested without a key."""
+
+import asyncio
+import json
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from ..documents import load_document
+from ..errors import ContextOverflow, ProviderError
+from ..messages import AssistantMessage, Reasoning, Stop, Text, ToolCall, Usage, UserMessage
+from ..provider import ModelRequest, OnDelta, Provider, Reply, WireRequest
+from ..sources import Source
+from ..text import count
+from .chat import ChatAdapter
+from .decoder import Part, settle_calls
+from .history import body_of
+from .presets import PRESETS
+
+_MEMO_KEY = "providers.script"
+_BYTES_PER_TOKEN = 4
+
+Seconds = Annotated[float, Meta(ge=0)]
+
+
+class ScriptCall(Struct, frozen=True, forbid_unknown_fields=True):
+    """A tool call. Arguments given as a string are passed on as they are, valid JSON or not."""
+
+    tool: str
+    args: dict[str, Any] | str = {}
+
+
+class ScriptError(Struct, frozen=True, forbid_unknown_fields=True):
+    """A failed model call. The code `context` means that the request overflowed the window."""
+
+    message: str
+    code: str = "provider_error"
+    retryable: bool = False
+    retry_after: Seconds | None = None
+
+
+class ScriptReply(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one model call gives. Without `usage`, tokens are estimated from sizes."""
+
+    text: str = ""
+    calls: list[ScriptCall] = []
+    reasoning: str = ""
+    stop: Stop = "end"
+    usage: Usage | None = None
+    delay: Seconds = 0
+    error: str | ScriptError | None = None
+
+
+class ScriptConversation(Struct, frozen=True, forbid_unknown_fields=True):
+    """The replies for a conversation whose first user message holds the text `when`."""
+
+    when: str
+    replies: list[str | ScriptReply]
+
+
+class Script(Struct, frozen=True, forbid_unknown_fields=True):
+    """The first of `conversations` that matches is played, and otherwise `replies`."""
+
+    replies: list[str | ScriptReply] = []
+    conversations: list[ScriptConversation] = []
+
+
+ScriptFile = Script | list[str | ScriptReply]
+
+
+class ScriptProvider(Provider):
+    takes_images = True
+
+    def __init__(self, source: Source) -> None:
+        self.model = f"script:{source.name}"
+        self._file = source.name
+        self._adapter = ChatAdapter("script", PRESETS["chat"])
+        document = load_document(source)
+        if isinstance(document.value, list):
+            self._script = Script(document.convert(list[str | ScriptReply]))
+        else:
+            self._script = document.convert(Script)
+        if not self._script.replies and not self._script.conversations:
+            raise document.error("The script has no replies.", "List them, as in `- text: Done.`")
+
+    def encode(self, request: ModelRequest) -> WireRequest:
+        body = body_of(request, self.model, self._adapter)
+        return WireRequest("POST", self.model, {}, body.content(), body.sha256())
+
+    async def send(self, request: ModelRequest, wire: WireRequest, on_delta: OnDelta) -> Reply:
+        reply = self._next_reply(request)
+        await asyncio.sleep(reply.delay)
+        if reply.error is not None:
+            raise _failure(reply.error)
+        parts: list[Part] = []
+        if reply.reasoning:
+            on_delta("reasoning", reply.reasoning)
+            parts.append(Reasoning(reply.reasoning))
+        if reply.text:
+            on_delta("text", reply.text)
+            parts.append(Text(reply.text))
+        taken_ids = body_of(request, self.model, self._adapter).call_ids
+        calls = [_call(call, number) for number, call in enumerate(reply.calls, len(taken_ids) + 1)]
+        message = AssistantMessage(
+            settle_calls([*parts, *calls], reply.stop, taken_ids), self.model, reply.stop
+        )
+        written = len(reply.reasoning) + len(reply.text) + sum(len(call.arguments) for call in calls)
+        estimate = Usage(len(wire.body) // _BYTES_PER_TOKEN, output_tokens=written // _BYTES_PER_TOKEN + 1)
+        return Reply(message, reply.usage or estimate)
+
+    def _next_reply(self, request: ModelRequest) -> ScriptReply:
+        # The choice is remembered, because a compaction may rewrite the first message.
+        key = f"{_MEMO_KEY}:{self._file}"
+        replies, played = request.memo.get(key) or (self._replies_for(request), 0)
+        if played == len(replies):
+            raise ProviderError(
+                f"{self._file}: the script ran out after {count(played, 'model call')} in this conversation. "
+                "Add a reply for it.",
+                code="script_ended",
+            )
+        request.memo[key] = replies, played + 1
+        reply: str | ScriptReply = replies[played]
+        return ScriptReply(reply) if isinstance(reply, str) else reply
+
+    def _replies_for(self, request: ModelRequest) -> list[str | ScriptReply]:
+        messages = [message for message in request.messages if isinstance(message, UserMessage)]
+        prompts = [message for message in messages if message.source == "user"] or messages
+        prompt = prompts[0].text if prompts else ""
+        matches = (each.replies for each in self._script.conversations if each.when in prompt)
+        return next(matches, self._script.replies)
+
+
+def _call(call: ScriptCall, number: int) -> ToolCall:
+    arguments = call.args if isinstance(call.args, str) else json.dumps(call.args, ensure_ascii=False)
+    return ToolCall(f"call_{number}", call.tool, arguments)
+
+
+def _failure(error: str | ScriptError) -> Exception:
+    if isinstance(error, str):
+        return ProviderError(error)
+    if error.code == "context":
+        return ContextOverflow(error.message)
+    return ProviderError(
+        error.message, code=error.code, retryable=error.retryable, retry_after=error.retry_after
+    )

@@ -1,0 +1,47 @@
+"""Server-sent events, from bytes split anywhere.
+
+httpx2's own parser drops a last event that has no blank line after it, which real servers send.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Event(NamedTuple):
+    name: str
+    data: str
+
+
+class EventParser:
+    def __init__(self) -> None:
+        self._line = bytearray()
+        self._after_cr = False
+        self._name = ""
+        self._data: list[str] = []
+
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        if not chunk:
+            return
+        rest = chunk.removeprefix(b"\n") if self._after_cr else chunk
+        self._after_cr = chunk.endswith(b"\r")
+        for piece in rest.splitlines(keepends=True):  # unlike text, bytes split on CR and LF alone
+            self._line += piece
+            if piece.endswith((b"\n", b"\r")) and (event := self._end_line()):
+                yield event
+
+    def close(self) -> Iterator[Event]:
+        return self.feed(b"\r\r")
+
+    def _end_line(self) -> Event | None:
+        line = self._line.decode(errors="replace").rstrip("\r\n").removeprefix("\ufeff")
+        self._line.clear()
+        field, _, value = line.partition(":")
+        if field == "data":
+            self._data.append(value.removeprefix(" "))
+        elif field == "event":
+            self._name = value.strip()
+        elif not line:
+            event = Event(self._name or "message", "\n".join(self._data).strip())
+            self._name, self._data = "", []
+            return event if event.data else None
+        return None
