@@ -1,0 +1,44 @@
+"""The `read` tool."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from ..errors import ToolError
+from ..policy.rules import Effect
+from ..tool import Arguments, Tool
+from ..workspace.files import reported
+from .lines import MAX_LINES, SNIFFED_BYTES, is_binary, numbered_lines
+from .worker import Checkpoint, in_thread
+
+if TYPE_CHECKING:
+    from ..context import ToolContext
+
+
+class ReadArguments(Arguments, frozen=True):
+    path: str
+    offset: Annotated[int, Meta(ge=0, description="First line, from 1")] = 1
+    limit: Annotated[int, Meta(ge=1, description="Number of lines")] = MAX_LINES
+
+
+class ReadTool(Tool[ReadArguments]):
+    name = "read"
+    description = (
+        "Read a text file, up to 2,000 lines or 40 KB a call. "
+        "Each line is shown after its number and a tab, which are not in the file."
+    )
+    arguments = ReadArguments
+    needs = "read"
+
+    def effects(self, args: ReadArguments) -> list[Effect]:
+        return [Effect("read", args.path)]
+
+    async def run(self, args: ReadArguments, context: "ToolContext") -> str:
+        def read(checkpoint: Checkpoint) -> str:
+            with context.files.open(args.path) as file, reported(args.path):
+                if is_binary(file.read(SNIFFED_BYTES)):
+                    raise ToolError(f"{args.path}: It is a binary file, not UTF-8 text.")
+                offset = max(args.offset, 1)  # 0 can only mean the start
+                return numbered_lines(file, context.redact, offset, args.limit, checkpoint=checkpoint)
+
+        return await in_thread(read)
