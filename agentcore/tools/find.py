@@ -1,0 +1,49 @@
+"""The `find` tool."""
+
+from typing import TYPE_CHECKING
+
+from ..policy.rules import Effect
+from ..tool import Arguments, Tool
+from ..workspace.files import reported
+from .listing import listing
+from .path_pattern import PathPattern
+from .tree import Tree
+from .worker import Checkpoint, in_thread
+
+if TYPE_CHECKING:
+    from ..context import ToolContext
+
+MAX_PATHS = 500
+
+
+class FindArguments(Arguments, frozen=True):
+    pattern: str
+    path: str = "."
+
+
+class FindTool(Tool[FindArguments]):
+    name = "find"
+    description = (
+        "Find files and folders under path (default: the workspace) by glob, such as src/**/*.{ts,tsx}. "
+        "A pattern with no slash matches names at any depth. "
+        "Skips what git ignores, unless path is itself ignored."
+    )
+    arguments = FindArguments
+    needs = "read"
+
+    def effects(self, args: FindArguments) -> list[Effect]:
+        return [Effect("read", args.path)]
+
+    async def run(self, args: FindArguments, context: "ToolContext") -> str:
+        def find(checkpoint: Checkpoint) -> str:
+            tree = Tree(context.files, args.path)
+            pattern = PathPattern(args.pattern, tree)
+            return listing(
+                map(tree.shown, filter(pattern.matches, tree.walk(checkpoint))),
+                MAX_PATHS,
+                if_empty="No matches.",
+                if_cut="Narrow the pattern or the path.",
+            )
+
+        with reported(args.path):
+            return await in_thread(find)

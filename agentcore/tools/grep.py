@@ -1,0 +1,127 @@
+"""The `grep` tool."""
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, BinaryIO
+
+from msgspec import Meta
+
+from ..errors import ToolError
+from ..policy.rules import Effect
+from ..programs import find_program
+from ..tool import Arguments, Tool
+from ..workspace.files import reported
+from .lines import LineReader
+from .listing import listing
+from .path_pattern import PathPattern
+from .searchers import PythonSearcher, Ripgrep, Searcher, find_python
+from .tree import Entry, Tree, printable, unless_gone
+from .worker import Checkpoint, ProgramFailed, in_thread
+
+if TYPE_CHECKING:
+    from ..context import ToolContext
+
+MAX_MATCHES = 200
+MAX_LINE_CHARS = 400
+_OPEN_FILES = 101  # two batches hold one match more than is shown, even at one to a file
+_CHUNK = 1 << 18
+
+
+class GrepArguments(Arguments, frozen=True):
+    pattern: str
+    path: str = "."
+    glob: Annotated[str, Meta(description="Only files that match, as in find")] = ""
+    ignore_case: bool = False
+    context: Annotated[int, Meta(ge=0, le=50, description="Lines around each match")] = 0
+
+
+class GrepTool(Tool[GrepArguments]):
+    name = "grep"
+    description = (
+        "Search a file or folder (default: the workspace) for a regex, line by line. Gives path:line:text. "
+        "Skips binary files, and what git ignores unless path is itself ignored."
+    )
+    arguments = GrepArguments
+    needs = "read"
+
+    def effects(self, args: GrepArguments) -> list[Effect]:
+        return [Effect("read", args.path)]
+
+    async def run(self, args: GrepArguments, context: "ToolContext") -> str:
+        if "\0" in args.pattern:
+            raise ToolError("A pattern cannot hold a NUL.")
+        with reported(args.path):
+            return await in_thread(lambda checkpoint: _Search(args, context, checkpoint).result())
+
+
+class _Search:
+    def __init__(self, args: GrepArguments, context: "ToolContext", checkpoint: Checkpoint) -> None:
+        self._args, self._context, self._checkpoint = args, context, checkpoint
+        self._tree = Tree(context.files, args.path)
+
+    def result(self) -> str:
+        workspace = self._context.files.engine.places.workspace
+        query = self._args.pattern, self._args.ignore_case, self._checkpoint
+        if ripgrep := find_program("rg", workspace, self._context.environ.get("PATH", os.defpath)):
+            with suppress(ProgramFailed):  # it refuses look-around, and escapes such as \"
+                return self._result_by(Ripgrep(ripgrep, *query))
+        try:
+            return self._result_by(PythonSearcher(find_python(workspace), *query))
+        except ProgramFailed as error:
+            raise ToolError(f"{error}.") from None
+
+    def _result_by(self, searcher: Searcher) -> str:
+        search = self._in_folder if os.path.isdir(self._tree.root) else self._in_file
+        with closing(search(searcher)) as matches:
+            advice = "Narrow the pattern, the path or the glob."
+            return listing(matches, MAX_MATCHES, if_empty="No matches.", if_cut=advice)
+
+    def _in_file(self, searcher: Searcher) -> Generator[str, None, None]:
+        with self._context.files.open(self._args.path) as file:
+            if self._holds_nul(file):
+                raise ToolError(f"{self._args.path}: It is a binary file, not UTF-8 text.")
+            yield from self._matches(searcher, {file: printable(self._tree.prefix.rstrip("/"))})
+
+    def _in_folder(self, searcher: Searcher) -> Generator[str, None, None]:
+        glob = PathPattern(self._args.glob, self._tree) if self._args.glob else None
+        candidates = searcher.candidates(self._tree, glob)
+        while batch := list(islice(candidates, _OPEN_FILES)):
+            with ExitStack() as opened:
+                names = {}
+                for path in batch:
+                    with unless_gone():
+                        file = opened.enter_context(self._tree.open(path))
+                        if not self._holds_nul(file):
+                            names[file] = self._tree.shown(Entry(path, "file"))
+                if names:
+                    yield from self._matches(searcher, names)
+
+    def _holds_nul(self, file: BinaryIO) -> bool:
+        """Anywhere, because ripgrep gives up on a file wherever it meets one."""
+        position = 0
+        while chunk := os.pread(file.fileno(), _CHUNK, position):
+            if b"\0" in chunk:
+                return True
+            self._checkpoint()
+            position += len(chunk)
+        return False
+
+    def _matches(self, searcher: Searcher, names: dict[BinaryIO, str]) -> Iterator[str]:
+        numbers = searcher.line_numbers([file.fileno() for file in names], MAX_MATCHES + 1)
+        for file, name in names.items():
+            if found := numbers[file.fileno()]:
+                yield from self._excerpts(file, name, found)
+
+    def _excerpts(self, file: BinaryIO, name: str, numbers: list[int]) -> Iterator[str]:
+        """Each match with the context that is not shown yet, which has - in place of the colons."""
+        reader, around = LineReader(file, self._context.redact, self._checkpoint), self._args.context
+        for number, following in zip(numbers, [*numbers[1:], numbers[-1] + around + 1], strict=True):
+            reader.skip_to(number - around)
+            last, lines = min(number + around, following - 1), []
+            while reader.number < last and (line := reader.read(MAX_LINE_CHARS)) is not None:
+                mark = ":" if reader.number == number else "-"
+                lines.append(f"{name}{mark}{reader.number}{mark}{line}")
+            if lines:
+                yield "\n".join(lines)

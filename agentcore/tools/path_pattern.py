@@ -1,0 +1,44 @@
+"""The globs that `find` and `grep` take."""
+
+import re
+
+from ..errors import ToolError
+from ..policy.globs import MAX_ALTERNATIVES
+from ..workspace import wildmatch
+from .tree import Entry, Tree
+
+
+class PathPattern:
+    """With a slash, it is tried from the start folder and from the workspace: models mean either."""
+
+    def __init__(self, pattern: str, tree: Tree) -> None:
+        self.text, self._tree = pattern, tree
+        self._negated = pattern.startswith("!")
+        try:
+            self._match = re.compile("|".join(map(_regex, _expanded(pattern.removeprefix("!"))))).fullmatch
+        except ValueError as error:
+            raise ToolError(f"Bad glob '{pattern}': {error}.") from None
+
+    def matches(self, entry: Entry) -> bool:
+        path = entry.path + "/" * (entry.kind == "folder")
+        starts = {"", self._tree.prefix, f"{self._tree.root}/"} if "/" in self.text else {""}
+        return any(self._match(start + path) for start in starts) != self._negated
+
+
+def _expanded(pattern: str) -> list[str]:
+    if not pattern:
+        raise ValueError("it is empty")
+    if "{" not in pattern:
+        return [pattern]
+    import bracex
+
+    try:
+        return bracex.expand(pattern, keep_escapes=True, limit=MAX_ALTERNATIVES)
+    except bracex.ExpansionLimitException:
+        raise ValueError(f"its braces give more than {MAX_ALTERNATIVES} alternatives") from None
+
+
+def _regex(pattern: str) -> str:
+    body = pattern.removesuffix("/")
+    anchored = body.removeprefix("./") if "/" in body else f"**/{body}"
+    return wildmatch.translate(anchored) + ("/?" if body == pattern else "/")

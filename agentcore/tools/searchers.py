@@ -1,0 +1,146 @@
+"""The two programs that match a regex for `grep`: ripgrep, and Python where ripgrep cannot.
+
+A searcher first names the files that are worth opening. That is only a hint, for ripgrep opens files
+by name, and a folder may be swapped for a link under it. Then it is handed the files as `Tree` opened
+them, and gives the numbers of the lines that match. No text ever comes from a searcher.
+"""
+
+import os
+import re
+import sys
+from abc import ABC, abstractmethod
+from bisect import insort
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+
+from ..errors import ToolError
+from ..programs import find_program
+from .path_pattern import PathPattern
+from .tree import Entry, Tree, unless_gone
+from .worker import TIME_LIMIT, Checkpoint, output_of
+
+_HELD_PATHS = 1_000
+_SCOUTED_FOLDERS = 300
+_MAX_PRUNED = 1_000
+# What ripgrep's globs and ours are sure to read alike.
+_PLAIN_PATH = re.compile(r"[\w./@+-]+", re.ASCII)
+_PLAIN_NAME_GLOB = re.compile(r"(?:[^!].*/)?((?:\*?[\w.-])+\*?(?:\{\w+(?:,\w+)+\})?)", re.ASCII)
+
+# A process of its own, since nothing else can stop `re` in a regex that backtracks without end.
+# The alarm ends it even if we are killed first.
+_PYTHON_SEARCH = r"""
+import _signal, itertools, re, sys
+seconds, limit, flags, pattern, *descriptors = sys.argv[1:]
+_signal.alarm(int(seconds))
+try:
+    search = re.compile(pattern, int(flags)).search
+except Exception as error:
+    sys.exit(f"Bad regex: {error}. Put \\ before a character that is meant literally")
+for descriptor in descriptors:
+    with open(int(descriptor), encoding="utf-8-sig", errors="replace", newline="\n") as file:
+        lines = (line.removesuffix("\r\n").removesuffix("\n") for line in file)
+        numbers = (number for number, line in enumerate(lines, 1) if search(line))
+        for number in itertools.islice(numbers, int(limit)):
+            print(f"/dev/fd/{descriptor}:{number}:")
+"""
+
+
+class Searcher(ABC):
+    """Its methods raise `ProgramFailed` for a regex that the program refuses."""
+
+    def __init__(self, program: str, regex: str, ignore_case: bool, checkpoint: Checkpoint) -> None:
+        self._program, self._regex, self._ignore_case = program, regex, ignore_case
+        self._checkpoint = checkpoint
+
+    @abstractmethod
+    def candidates(self, tree: Tree, glob: PathPattern | None) -> Iterator[str]:
+        """Every file that may match, in the order of `Tree.walk`."""
+
+    @abstractmethod
+    def _command(self, descriptors: Sequence[int], limit: int) -> list[str]:
+        """Prints `/dev/fd/DESCRIPTOR:LINE:` for each match."""
+
+    def line_numbers(self, descriptors: Sequence[int], limit: int) -> dict[int, list[int]]:
+        """For each open file, its first `limit` lines that match."""
+        output = output_of(self._command(descriptors, limit), self._checkpoint, descriptors=descriptors)
+        numbers: dict[int, list[int]] = {descriptor: [] for descriptor in descriptors}
+        for descriptor, number in re.findall(rb"(?m)^/dev/fd/(\d+):(\d+):", b"".join(output)):
+            numbers[int(descriptor)].append(int(number))
+        return numbers
+
+
+class PythonSearcher(Searcher):
+    def candidates(self, tree: Tree, glob: PathPattern | None) -> Iterator[str]:
+        files = (entry for entry in tree.walk(self._checkpoint) if entry.kind == "file")
+        return (entry.path for entry in files if not glob or glob.matches(entry))
+
+    def _command(self, descriptors: Sequence[int], limit: int) -> list[str]:
+        # `[[:alpha:]]` only draws a warning, and would then mean something else than to ripgrep.
+        python = [self._program, "-I", "-S", "-Xutf8", "-Werror::FutureWarning", "-c", _PYTHON_SEARCH]
+        flags = re.IGNORECASE.value if self._ignore_case else 0
+        return [*python, *map(str, (TIME_LIMIT + 1, limit, flags, self._regex, *descriptors))]
+
+
+class Ripgrep(Searcher):
+    def candidates(self, tree: Tree, glob: PathPattern | None) -> Iterator[str]:
+        # Ignore files are left to `Tree`: ripgrep would follow a link to one, and wait on a FIFO.
+        command = [*self._common(), "--files-with-matches", "--null", "--no-messages", "--no-ignore"]
+        if glob and (name := _PLAIN_NAME_GLOB.fullmatch(glob.text)):
+            command.append(f"--glob={name[1]}")
+        pruned = islice(filter(_PLAIN_PATH.fullmatch, self._skipped_folders(tree)), _MAX_PRUNED)
+        command += ["--hidden", "--glob=!.git", *(f"--glob=!/{folder}/" for folder in pruned), "--", "./"]
+        after = ""
+        while True:
+            keys = self._first_keys(command, tree, glob, after)
+            yield from (key.replace("\0", "/") for key in keys)
+            if len(keys) < _HELD_PATHS:
+                return
+            after = keys[-1]
+
+    def _command(self, descriptors: Sequence[int], limit: int) -> list[str]:
+        output = ["--line-number", "--with-filename", "--no-heading", "--max-columns=1"]
+        files = [f"/dev/fd/{descriptor}" for descriptor in descriptors]
+        return [*self._common(), *output, f"--max-count={limit}", "--no-mmap", "--", *files]
+
+    def _common(self) -> list[str]:
+        case = "--ignore-case" if self._ignore_case else "--case-sensitive"
+        return [self._program, "--no-config", "--crlf", case, "--regexp", self._regex]
+
+    def _skipped_folders(self, tree: Tree) -> Iterator[str]:
+        """Those near the top, where the large ones are. To miss one costs only time."""
+        waiting = deque(entry for entry in tree.entries() if entry.kind == "folder")
+        scouted = 0
+        while waiting:
+            self._checkpoint()
+            if tree.skipped(folder := waiting.popleft()):
+                yield folder.path
+            elif (scouted := scouted + 1) <= _SCOUTED_FOLDERS:
+                with unless_gone():
+                    waiting += (entry for entry in tree.entries(folder.path) if entry.kind == "folder")
+
+    def _first_keys(self, command: list[str], tree: Tree, glob: PathPattern | None, after: str) -> list[str]:
+        """Paths arrive in any order. A key is a path with NUL for /, which sorts as a walk goes."""
+        keys: list[str] = []
+        unfinished = b""
+        with closing(output_of(command, self._checkpoint, cwd=tree.root)) as output:
+            for chunk in output:
+                *paths, unfinished = (unfinished + chunk).split(b"\0")
+                for path in (os.fsdecode(path).removeprefix("./") for path in paths):
+                    key = path.replace("/", "\0")
+                    if key <= after or (len(keys) == _HELD_PATHS and key > keys[-1]):
+                        continue
+                    entry = Entry(path, "file")
+                    if not tree.skipped(entry) and (not glob or glob.matches(entry)):
+                        insort(keys, key)
+                        del keys[_HELD_PATHS:]
+        return keys
+
+
+def find_python(workspace: str) -> str:
+    """The installation that we run on. Not `sys.executable`, which may be a link in the workspace."""
+    name = f"python3.{sys.version_info.minor}"
+    if python := find_program(name, workspace, f"{sys.base_prefix}/bin"):
+        return python
+    raise ToolError("This search needs ripgrep to accept the regex, or a Python outside the workspace.")
