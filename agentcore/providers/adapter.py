@@ -49,7 +49,7 @@ class Adapter(ABC):
         return []
 
     @abstractmethod
-    def decoder(self, on_delta: OnDelta) -> Decoder: ...
+    def decoder(self, request: ModelRequest, on_delta: OnDelta) -> Decoder: ...
 
     def output_reserve(self, request: ModelRequest) -> int:
         return request.max_output_tokens or (32_000 if self.context_window else 4096)

@@ -76,7 +76,7 @@ class MessagesAdapter(Adapter):
     def results(self, results: Sequence[ToolResult]) -> list[Json]:
         return [{"role": "user", "content": [_result_block(result) for result in results]}]
 
-    def decoder(self, on_delta: OnDelta) -> Decoder:
+    def decoder(self, request: ModelRequest, on_delta: OnDelta) -> Decoder:
         return MessagesDecoder(on_delta)
 
     def _thinking(self, request: ModelRequest) -> Json | None:

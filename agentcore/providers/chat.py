@@ -76,7 +76,7 @@ class ChatAdapter(Adapter):
             return [{"role": "assistant", "content": "I have the results."}]
         return []
 
-    def decoder(self, on_delta: OnDelta) -> Decoder:
+    def decoder(self, request: ModelRequest, on_delta: OnDelta) -> Decoder:
         return ChatDecoder(on_delta)
 
     def _effort(self, request: ModelRequest) -> Json:

@@ -48,7 +48,7 @@ class RemoteProvider(Provider):
 
     async def send(self, request: ModelRequest, wire: WireRequest, on_delta: OnDelta) -> Reply:
         self.check()
-        decoder = self._adapter.decoder(on_delta)
+        decoder = self._adapter.decoder(request, on_delta)
         try:
             await self._connect().post(wire.headers | self._endpoint.credentials(), wire.body, decoder)
             return decoder.finish(self.model, body_of(request, self.model, self._adapter).call_ids)

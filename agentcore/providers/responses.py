@@ -76,8 +76,8 @@ class ResponsesAdapter(Adapter):
             for result in results
         ]
 
-    def decoder(self, on_delta: OnDelta) -> Decoder:
-        return ResponsesDecoder(on_delta)
+    def decoder(self, request: ModelRequest, on_delta: OnDelta) -> Decoder:
+        return ResponsesDecoder(on_delta, request.max_output_tokens)
 
 
 def _input(part: Text | Image) -> Json:
@@ -147,8 +147,9 @@ class _Response(Struct):
 class ResponsesDecoder(Decoder):
     event_prefixes = ("message", "response.")
 
-    def __init__(self, on_delta: OnDelta) -> None:
+    def __init__(self, on_delta: OnDelta, output_cap: int | None = None) -> None:
         super().__init__(on_delta)
+        self._output_cap = output_cap
         self._items: list[_Item] = []
 
     def read(self, event: dict[str, Any]) -> bool:
@@ -180,11 +181,12 @@ class ResponsesDecoder(Decoder):
         self._items = max(self._items, _known_items(response.output or []), key=len)
         reason = (response.incomplete_details or _Incomplete()).reason
         refused = any(piece.refusal for item in self._items for piece in item.content or ())
+        counts = response.usage or _Counts()
+        at_cap = (counts.output_tokens or 0) == self._output_cap  # llama.cpp calls even this completed
         if refused or reason == "content_filter":
             self.stop = "refusal"
-        elif "incomplete" in (status, response.status):
+        elif at_cap or "incomplete" in (status, response.status):
             self.stop = "length"
-        counts = response.usage or _Counts()
         cache = counts.input_tokens_details or _CacheCounts()
         self.usage = Usage(
             counts.input_tokens or 0,

@@ -60,8 +60,10 @@ class Transport:
         except TimeoutError:
             if total.expired():
                 problem = f"The reply was not finished after {self._reply_timeout:g} s."
-            else:
+            elif idle.expired():
                 problem = f"The reply made no progress for {self._idle_timeout:g} s."
+            else:
+                raise
             raise ProviderError(problem, code="timeout", retryable=True) from None
 
     async def aclose(self) -> None:
