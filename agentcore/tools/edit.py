@@ -9,6 +9,7 @@ from ..errors import ToolError
 from ..policy.rules import Effect
 from ..text import count
 from ..tool import Arguments, Tool
+from ..workspace.files import reported
 from .lines import is_binary
 from .mismatch import explain_mismatch
 from .worker import in_thread
@@ -60,7 +61,8 @@ class EditTool(Tool[EditArguments]):
                 "Add neighbouring text to single one out, or set replace_all."
             )
         edited, times = _replace(wanted, data, old, new)
-        context.files.write(args.path, edited)
+        with reported(args.path):
+            context.files.write(args.path, edited)
         return f"Edited {args.path}: {count(times, 'replacement')}, at {_listed(places)}."
 
 

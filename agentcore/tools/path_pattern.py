@@ -41,4 +41,4 @@ def _expanded(pattern: str) -> list[str]:
 def _regex(pattern: str) -> str:
     body = pattern.removesuffix("/")
     anchored = body.removeprefix("./") if "/" in body else f"**/{body}"
-    return wildmatch.translate(anchored) + ("/?" if body == pattern else "/")
+    return wildmatch.translate(anchored) + ("(?<!/)/?" if body == pattern else "/")

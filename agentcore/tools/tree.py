@@ -51,7 +51,7 @@ class Tree:
         if entry.kind == "link":
             try:
                 self._files.resolve(os.path.join(self.root, entry.path))
-            except Denied:
+            except (Denied, OSError):  # resolving fails on a link that is being replaced
                 return False
         spellings = self._spellings(entry.path)
         if spellings not in self._verdicts:

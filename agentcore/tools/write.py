@@ -35,13 +35,12 @@ class WriteTool(Tool[WriteArguments]):
         return [Effect("write", args.path)]
 
     async def run(self, args: WriteArguments, context: "ToolContext") -> str:
-        resolved = context.files.resolve(args.path, "write")
         if args.path.endswith("/"):
             raise ToolError(f"{args.path}: That names a folder. Write a file in it, and the folder is made.")
         with reported(args.path):
-            old = _sample(resolved)
-        data = _in_style_of(old or b"", args.content.encode())
-        context.files.write(args.path, data)
+            old = _sample(context.files.resolve(args.path, "write"))
+            data = _in_style_of(old or b"", args.content.encode())
+            context.files.write(args.path, data)
         lines = data.count(b"\n") + bool(data.rpartition(b"\n")[2])
         return f"{'Created' if old is None else 'Replaced'} {args.path} ({count(lines, 'line')})."
 
