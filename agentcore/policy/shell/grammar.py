@@ -34,7 +34,7 @@ class Outline(Struct):
     functions: dict[int, str] = {}
     redirections: dict[int, Simple] = {}  # by the end of the compound command that they follow
     unsure: set[int] = set()
-    broken: bool = False
+    broken: bool = False  # plainly wrong, and so kept from tree-sitter, which is slow to recover
 
     def add(self, token: str) -> None:
         self.tokens.append(token)

@@ -22,7 +22,7 @@ _XARGS_OPTIONS = (
     "--max-procs= -s= --max-chars= --process-slot-var= --help --version"
 )
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
-_MAX_FIND_ACTIONS = 64
+_MAX_FIND_ACTIONS = 16
 
 
 def is_stream(file: Word) -> bool:
@@ -136,9 +136,10 @@ def _find(call: Call) -> Behaviour:
     actions = [at for at, word in enumerate(words) if word.literal and word.text in _FIND_ACTIONS]
     if len(actions) > _MAX_FIND_ACTIONS:
         raise Refused(f"gives find more than {_MAX_FIND_ACTIONS} commands to run")
+    root = _common_root(words)
     for at in actions:
         end = next((end for end in range(at + 1, len(words)) if _ends_action(words, end)), len(words))
-        start = _common_root(words)
+        start = root
         if words[at].text.endswith("dir"):
             start, found.folder = "./", ANYTHING
         many = end < len(words) and words[end].text == "+"

@@ -34,6 +34,7 @@ _CLOSERS = frozenset(_OPENERS.values())
 _MIDDLES = frozenset({"then", "elif", "else", "do"})
 _CASE_ENDS = frozenset({";;", ";&", ";;&"})
 _ENDS_A_COMMAND = _CLOSERS | {"c"}
+_NEEDS_A_COMMAND = frozenset({"&&", "||", "|", "|&", "f()"})
 
 
 def parse(scanner: Scanner, substitution: bool) -> Block:
@@ -64,9 +65,14 @@ class _Outliner:
         if scanner.effects:
             self._end_command()
             self._add(self._reader.finish(Simple(), start))
+        if self._closers or self._last in _NEEDS_A_COMMAND:
+            self._outline.broken = True
         return self._outline
 
     def _emit(self, token: str) -> None:
+        expected = ("c", "f()") if self._last != "f()" else ()
+        if self._last in _NEEDS_A_COMMAND and token not in _OPENERS and token not in expected:
+            self._outline.broken = True
         self._outline.add(token)
         self._last = token
 

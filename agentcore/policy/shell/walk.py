@@ -8,7 +8,7 @@ from agentcore.policy.shell import folders
 from agentcore.policy.shell.analysis import Access, Analysis, Assignment, Command, Unknown, Word, run_time
 from agentcore.policy.shell.behaviour import Behaviour, Call, Script
 from agentcore.policy.shell.builtins import BUILTINS, hazard_of_setting
-from agentcore.policy.shell.folders import NOWHERE, START, Outcome, Places, at
+from agentcore.policy.shell.folders import NOWHERE, START, Outcome, Place, Places, at
 from agentcore.policy.shell.launchers import LAUNCHERS
 from agentcore.policy.shell.limits import MAX_COMMAND_BYTES, MAX_WRAPPERS, Budget, Refused
 from agentcore.policy.shell.outline import parse
@@ -30,6 +30,7 @@ from agentcore.policy.shell.syntax import (
 from agentcore.policy.shell.wrappers import WRAPPERS, unwrap
 
 _EXCERPT = 200
+_COST_OF_A_NODE = 10  # in characters read
 
 
 def analyse(command: str) -> Analysis:
@@ -50,8 +51,7 @@ class _Context(NamedTuple):
     assigned: tuple[str, ...] = ()
     wrappers: int = 0
     bash: bool = True
-    defined: frozenset[str] = frozenset()  # the functions that certainly exist by now
-    calling: frozenset[str] = frozenset()  # those that it is inside
+    calling: frozenset[str] = frozenset()  # the functions that it is inside
 
 
 class _Walker:
@@ -60,7 +60,7 @@ class _Walker:
         # A dict as an ordered set: loops and functions are walked more than once.
         self._found: dict[Command | Access | Assignment | Unknown | Dormant, None] = {}
         self._functions: dict[str, dict[int, Node]] = {}
-        self._visited = NOWHERE  # every place that a `cd` led to, since `break` or `return` may stop there
+        self._visited: list[Place] = []  # where each `cd` led, since `break` or `return` may stop there
         self._exports_all = False
 
     def analyse(self, command: str) -> Analysis:
@@ -103,7 +103,7 @@ class _Walker:
         )
 
     def _walk(self, node: Node, places: Places, context: _Context) -> Outcome:
-        self._budget.read(len(places))
+        self._budget.read(_COST_OF_A_NODE + len(places))
         match node:
             case Simple():
                 return self._simple(node, places, context)
@@ -112,9 +112,9 @@ class _Walker:
             case Chain():
                 return self._chain(node, places, context)
             case Subshell():
-                visited = self._visited
+                visited = len(self._visited)
                 self._walk(node.body, places, context)
-                self._visited = visited
+                del self._visited[visited:]
                 return at(places)
             case Unsure():
                 return at(places | self._walk(node.body, places, context).anywhere)
@@ -129,7 +129,7 @@ class _Walker:
                 after = self._interruptible(node.body, places, context)
                 return at(after if after == places else self._interruptible(node.body, after, context))
             case Function():
-                self._functions.setdefault(node.name, {})[id(node)] = node.body
+                self._functions.setdefault(node.name, {})[id(node.body)] = node.body
                 self._walk(
                     Subshell(node.body), places, context._replace(calling=context.calling | {node.name})
                 )
@@ -142,8 +142,6 @@ class _Walker:
         with self._budget:
             for statement in block.statements:
                 outcome = self._walk(statement, outcome.either, context)
-                if isinstance(statement, Function):
-                    context = context._replace(defined=context.defined | {statement.name})
         return outcome
 
     def _chain(self, chain: Chain, places: Places, context: _Context) -> Outcome:
@@ -167,11 +165,9 @@ class _Walker:
 
     def _interruptible(self, body: Node, places: Places, context: _Context) -> Places:
         """Every place where the body of a loop or function may leave the shell."""
-        outer, self._visited = self._visited, NOWHERE
+        visited = len(self._visited)
         self._walk(body, places, context)
-        after = places | self._visited
-        self._visited |= outer
-        return after
+        return places.union(self._visited[visited:])
 
     def _effects(self, effects: list[Effect], places: Places, context: _Context) -> None:
         for effect in effects:
@@ -190,7 +186,7 @@ class _Walker:
         self._effects(simple.effects, places, context)
         for kind, target in simple.files:
             self._open(kind, target, places, simple.part)
-        # Assignments outlast the command if it has no words left, or if it is a special builtin of sh.
+        # With no word left to run, the assignments are for the shell itself.
         if all(word.many for word in simple.words):
             for name in simple.assigned:
                 self._note(Assignment(name, simple.part))
@@ -199,7 +195,8 @@ class _Walker:
         call = Call(tuple(simple.words), simple.part, simple.stdin)
         context = self._assigning(simple.assigned, simple.part, context)
         name = call.words[0].text
-        outcome = self._call(call, places, context, is_function=name in context.defined)
+        outcome = self._call(call, places, context)
+        # The name is judged as a program too: an error earlier in its line skips a function's definition.
         if name in self._functions and name not in context.calling:
             inside = context._replace(calling=context.calling | {name})
             for body in list(self._functions[name].values()):
@@ -211,15 +208,16 @@ class _Walker:
             self._setting(name, part)
         return context._replace(assigned=(*context.assigned, *names)) if names else context
 
-    def _call(self, call: Call, places: Places, context: _Context, *, is_function: bool = False) -> Outcome:
+    def _call(self, call: Call, places: Places, context: _Context) -> Outcome:
         program = call.words[0]
         self._budget.read(len(context.assigned) + sum(len(word.text) + 1 for word in call.words))
         behaviour = _behaviour(call)
-        transparent = program.literal and "/" not in program.text and (behaviour.transparent or is_function)
+        transparent = behaviour.transparent and "/" not in program.text
         self._note(Command(call.words, call.part, context.assigned, transparent))
         if program.literal and program.text in ("cd", "pushd", "popd"):
             outcome = folders.moved(places, call.words)
-            self._visited |= outcome.succeeded
+            self._budget.read(sum(len(place.folder or "") for place in outcome.succeeded))
+            self._visited += outcome.succeeded
             return outcome
         self._exports_all |= behaviour.exports_all
         for effect in behaviour.effects:
@@ -235,9 +233,9 @@ class _Walker:
         if context.wrappers == MAX_WRAPPERS:
             raise Refused(f"has more than {MAX_WRAPPERS} wrappers around one command")
         context = self._assigning(behaviour.assigned, call.part, context)
-        context = context._replace(wrappers=context.wrappers + 1, defined=frozenset())
+        context = context._replace(wrappers=context.wrappers + 1)
         start = folders.inside(places, behaviour.folder) if behaviour.folder else places
-        visited = self._visited
+        visited = len(self._visited)
         outcome = at(places)
         for words in behaviour.commands:
             outcome = self._call(call._replace(words=words), start, context)
@@ -245,7 +243,7 @@ class _Walker:
             outcome = self._inner_script(script, call.part, start, context)
         if behaviour.in_shell and "/" not in call.words[0].text:
             return outcome
-        self._visited = visited
+        del self._visited[visited:]
         return at(places)
 
     def _inner_script(self, script: Script, part: str, places: Places, context: _Context) -> Outcome:
