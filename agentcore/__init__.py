@@ -1,1 +1,78 @@
+"""A coding agent to embed: every tool call judged by a policy, and every command in a sandbox.
+
+`__all__` is the whole promise to embedders. Names load on first use, so that a program that only
+checks a policy never pays for an HTTP client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from . import events, messages
+    from .agent import Agent
+    from .approval import ApprovalRequest
+    from .budget import Limits
+    from .context import ToolContext
+    from .errors import AgentError, InvalidInput, ToolError
+    from .extension import Extension
+    from .policy.policy import Policy
+    from .policy.rules import Decision, Effect, Rule
+    from .preview import Preview
+    from .prompt.template import Template
+    from .provider import Provider
+    from .result import Result
+    from .tooling import Tool, ToolOutput
+    from .turn import Turn
+
+__all__ = [
+    "Agent",
+    "AgentError",
+    "ApprovalRequest",
+    "Decision",
+    "Effect",
+    "Extension",
+    "InvalidInput",
+    "Limits",
+    "Policy",
+    "Preview",
+    "Provider",
+    "Result",
+    "Rule",
+    "Template",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "ToolOutput",
+    "Turn",
+    "events",
+    "messages",
+]
+
+_HOMES = {
+    "agent": ("Agent",),
+    "approval": ("ApprovalRequest",),
+    "budget": ("Limits",),
+    "context": ("ToolContext",),
+    "errors": ("AgentError", "InvalidInput", "ToolError"),
+    "extension": ("Extension",),
+    "policy.policy": ("Policy",),
+    "policy.rules": ("Decision", "Effect", "Rule"),
+    "preview": ("Preview",),
+    "prompt.template": ("Template",),
+    "provider": ("Provider",),
+    "result": ("Result",),
+    "tooling": ("Tool", "ToolOutput"),
+    "turn": ("Turn",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f".{home}", __name__), name)
+        if name in __all__:
+            return import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

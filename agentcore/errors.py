@@ -110,3 +110,16 @@ class ContextOverflow(LimitReached):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, code="context")
+
+
+def as_agent_error(error: BaseException) -> AgentError:
+    """Anything else is a bug, which is reported with its place and not with a traceback."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, AgentError):
+        return error
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        frame = frame.tb_next
+    place = f" ({frame.tb_frame.f_code.co_filename}:{frame.tb_lineno})" if frame else ""
+    return AgentError(f"{type(error).__name__}: {error}{place}")

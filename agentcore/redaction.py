@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 MARKER = re.compile(r"\[REDACTED:[\w.-]+\]")
 MIN_SECRET_LENGTH = 8  # shorter values are ordinary words too often
@@ -36,8 +35,6 @@ _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"  # not inside a word, but af
 _KEY_END = "PRIVATE KEY-----"
 _KEY_BLOCK = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.{0,16000}?(?:-----END|\Z)"
 _KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}=*"
-# Fields that hold a format's own words or opaque bytes. Changing them would only break the record.
-_VERBATIM = frozenset({"type", "role", "status", "decision", "kind", "stop", "data", "sha256"})
 _MAX_HELD = 20_000
 
 
@@ -82,13 +79,6 @@ class Redactor:
     def suspects(self, text: str) -> bool:
         """False only if there is nothing to redact, also where `text` is JSON."""
         return any(map(text.__contains__, self._hints))
-
-    def data(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self(value)
-        if isinstance(value, dict):
-            return {k: v if k in _VERBATIM and isinstance(v, str) else self.data(v) for k, v in value.items()}
-        return [self.data(item) for item in value] if isinstance(value, list | tuple) else value
 
     def safe_cut(self, text: str) -> int:
         """How much of a text that will go on can be redacted now, with no secret split."""

@@ -1,6 +1,6 @@
 """How a run ended."""
 
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct, structs
 
@@ -43,6 +43,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     transcript: str | None = None
     error: Failure | None = None
 
+    @classmethod
+    def from_error(cls, error: AgentError) -> Self:
+        return cls(status=error.status, exit_code=error.exit_code, error=Failure.of(error))
+
 
 class Result(Outcome, frozen=True, kw_only=True):
     transcript_sha256: str | None = None  # of the transcript's last line, which vouches for all before it
@@ -51,7 +55,3 @@ class Result(Outcome, frozen=True, kw_only=True):
     def of(cls, outcome: Outcome, transcript_sha256: str | None) -> "Result":
         fields = {field.name: getattr(outcome, field.name) for field in structs.fields(Outcome)}
         return cls(**fields, transcript_sha256=transcript_sha256)
-
-    @classmethod
-    def from_error(cls, error: AgentError) -> "Result":
-        return cls(status=error.status, exit_code=error.exit_code, error=Failure.of(error))

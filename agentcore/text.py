@@ -6,6 +6,8 @@ from collections.abc import Iterable
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _ESCAPE_SEQUENCES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# In UTF-8: controls that JSON lets stand, what many readers take for line ends, and CI log commands.
+_ACTIVE_IN_JSON = re.compile(rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|#(?=#(?:vso)?\[)")
 
 
 def valid_unicode(text: str) -> str:
@@ -17,6 +19,13 @@ def plain(text: str) -> str:
     """Text that cannot drive a terminal: no escapes, and no controls but newline and tab."""
     text = _ESCAPE_SEQUENCES.sub("", valid_unicode(text))
     return _CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def inert_json(encoded: bytes) -> bytes:
+    """The same JSON value, spelt so that it stays one line and does nothing in a terminal or a CI log."""
+    if encoded.isascii() and b"##" not in encoded:
+        return encoded
+    return _ACTIVE_IN_JSON.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encoded)
 
 
 def one_line(text: str, width: int = 120) -> str:

@@ -1,0 +1,1 @@
+"""Everything that the loop does not know about."""

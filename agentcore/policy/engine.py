@@ -1,5 +1,6 @@
 """Deciding on effects. Pure, but for resolving links, which `Places` supplies."""
 
+import copy
 import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -32,6 +33,11 @@ class Engine:
     @cached_property
     def paths(self) -> PathRules:
         return PathRules(self._layers, self.places)
+
+    def with_scratch_as_tmp(self) -> "Engine":
+        twin = copy.copy(self)
+        twin.places = structs.replace(self.places, scratch_is_tmp=True)
+        return twin
 
     def judge(self, effect: Effect, *, declared: bool = True) -> Decision:
         return strictest(self.explain(effect, declared=declared))

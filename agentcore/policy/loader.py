@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable
+from importlib import import_module
 
 from msgspec import structs
 
-from .. import policies
 from ..documents import DocumentError, Node, load_document
 from ..errors import InvalidInput
 from ..sources import Source
@@ -30,7 +30,8 @@ def load_policy(name: str, repository: str = ".", beside: Source | None = None) 
 def locate(name: str, repository: str = ".", beside: Source | None = None) -> Source:
     """A shipped name always means the shipped policy: a file that lies around cannot take its place."""
     if (shipped := name.lower()) in SHIPPED:
-        return Source(f"shipped/{shipped}.yaml", os.path.join(policies.__path__[0], f"{shipped}.yaml"))
+        folder = import_module("agentcore.policies").__path__[0]
+        return Source(f"shipped/{shipped}.yaml", os.path.join(folder, f"{shipped}.yaml"))
     source = beside.sibling(name) if beside else Source.named(name, repository)
     if not any(mark in name for mark in "./:") and not (source.commit or os.path.isfile(source.path)):
         raise InvalidInput(f"'{name}' is neither a shipped policy nor a file. {did_you_mean(name, SHIPPED)}")

@@ -14,6 +14,13 @@ TOOLCHAINS = "$TOOLCHAINS"  # the pattern that stands for `Places.toolchains`
 _SYSTEM = ("/usr", "/bin", "/sbin")
 
 
+def _resolve(path: str) -> str:
+    try:
+        return os.path.realpath(path)
+    except (OSError, RecursionError):  # a link changed meanwhile; opening the result follows none
+        return os.path.normpath(path)
+
+
 class Places(Struct, frozen=True):
     """All that the engine knows of the file system. Paths are absolute, with links resolved."""
 
@@ -22,7 +29,7 @@ class Places(Struct, frozen=True):
     toolchains: tuple[str, ...] = ()
     scratch: str | None = None  # the run's own $TMPDIR
     scratch_is_tmp: bool = False  # commands see `scratch` as /tmp
-    resolve: Callable[[str], str] = os.path.realpath
+    resolve: Callable[[str], str] = _resolve
     exists: Callable[[str], bool] = os.path.lexists
 
     @classmethod

@@ -22,6 +22,7 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     target: str
     cwd: str = ""  # where a command starts, if not in the workspace
+    on: str = ""  # the executor that runs a command, if not the sandbox
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):

@@ -1,0 +1,1 @@
+"""Running commands where the kernel holds the policy."""

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..policy.rules import Effect
-from ..tool import Arguments, Tool
+from ..tooling import Arguments, Tool
 from ..workspace.files import reported
 from .listing import listing
 from .path_pattern import PathPattern

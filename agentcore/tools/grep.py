@@ -11,7 +11,7 @@ from msgspec import Meta
 from ..errors import ToolError
 from ..policy.rules import Effect
 from ..programs import find_program
-from ..tool import Arguments, Tool
+from ..tooling import Arguments, Tool
 from ..workspace.files import reported
 from .lines import LineReader
 from .listing import listing

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ..policy.rules import Effect
 from ..text import count
-from ..tool import Arguments, Tool
+from ..tooling import Arguments, Tool
 from ..workspace.files import reported
 from .listing import listing
 from .tree import Entry, Tree

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from ..errors import ToolError
 from ..policy.rules import Effect
-from ..tool import Arguments, Tool
+from ..tooling import Arguments, Tool
 from ..workspace.files import reported
 from .lines import MAX_LINES, SNIFFED_BYTES, is_binary, numbered_lines
 from .worker import Checkpoint, in_thread

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ..errors import ToolError
 from ..policy.rules import Effect
 from ..text import count
-from ..tool import Arguments, Tool
+from ..tooling import Arguments, Tool
 from ..workspace import nofollow
 from ..workspace.files import reported
 from .lines import is_binary

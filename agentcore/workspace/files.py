@@ -15,9 +15,9 @@ MAX_FILE_BYTES = 32 << 20  # of a file that is held whole, as for an edit
 
 
 class Denied(ToolError):
-    def __init__(self, decision: Decision) -> None:
+    def __init__(self, decision: Decision, *, recorded: bool = False) -> None:
         super().__init__(decision.explanation)
-        self.decision = decision
+        self.decision, self.recorded = decision, recorded
 
 
 class Files:

@@ -27,6 +27,7 @@ class ToolOutput(msgspec.Struct, frozen=True):
     text: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
+    full_text: str | None = None  # for events and the transcript, where the model is given less
 
 
 class Tool(ABC, Generic[Args]):
@@ -82,7 +83,7 @@ def _compact(schema: Any, definitions: dict[str, Any], inlining: tuple[str, ...]
     if {"type": "null"} in schema.get("anyOf", ()) and len(schema["anyOf"]) == 2:
         (only,) = (option for option in schema["anyOf"] if option != {"type": "null"})
         return _compact({k: v for k, v in schema.items() if k != "anyOf"} | only, definitions, inlining)
-    compact = {}
+    compact: dict[str, Any] = {}
     for key, value in schema.items():
         if key == "properties":
             compact[key] = {name: _compact(inner, definitions, inlining) for name, inner in value.items()}

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+INSTALLED := $(VENV)/installed
+
+.PHONY: test demo lint shared-checks bench generated programs
+
+test: $(INSTALLED) programs
+	$(BIN)/pytest -q -n auto
+
+demo: $(INSTALLED)
+	scripts/install-programs.sh bwrap git
+	PATH="$(BIN):$$PATH" examples/fix-a-test/demo.sh
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+shared-checks: $(INSTALLED)
+	$(BIN)/pytest -q -n auto -m shared
+
+bench: $(INSTALLED) programs
+	$(BIN)/python -m tests.bench $(ARGS)
+
+programs:
+	scripts/install-programs.sh bwrap git rg
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,95 @@
+"""The end of a run, by whichever way it came: stop all, account for every change, and give the verdict."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import structs
+
+from .errors import AgentError, PolicyBreached, TaskFailed
+from .events import RunEnded
+from .git import GitError
+from .policy.rules import Decision
+from .result import Failure, Result
+from .run import Run
+from .text import count
+from .threads import to_the_end
+from .transcript.log import announce
+from .transcript.writer import TranscriptError
+from .workspace.breaches import Breach
+
+_NAMES_SHOWN = 20
+
+
+async def conclude(run: Run, error: AgentError | None, announce_start: Callable[[], None]) -> Result:
+    commons, log = run.commons, run.commons.log
+    await run.shell.close()
+    breaches, changed, lost_refs = await to_the_end(lambda: _settle(run))
+    reports = [_report(run, breach) for breach in breaches]
+    error = _verdict(run, error, reports, changed)
+    ended = RunEnded(
+        status=error.status if error else "completed",
+        exit_code=error.exit_code if error else 0,
+        text=run.answer,
+        output=None if error else run.output,
+        steps=commons.budget.steps,
+        usage=commons.budget.usage,
+        denials=tuple(commons.denials),
+        changed_files=tuple(changed),
+        sandbox=run.shell.report.backend if run.shell.report else None,
+        transcript=log.writer.path,
+        error=Failure.of(error) if error else None,
+    )
+    try:
+        announce_start()
+        for report in reports:
+            run.warn("breach", report)
+        if lost_refs:
+            run.warn("git_not_updated", lost_refs)
+        ended = log.record(ended)
+    except TranscriptError as unwritable:
+        failure = Failure.of(unwritable)
+        ended = log.presentable(structs.replace(ended, status="internal_error", exit_code=70, error=failure))
+    run.conversation.apply(ended)
+    announce(log.listeners, ended)
+    return Result.of(ended, log.writer.last_hash if log.writer.path else None)
+
+
+def _settle(run: Run) -> tuple[list[Breach], list[str], str | None]:
+    commons = run.commons
+    breaches = commons.changes.undo_breaches()
+    try:
+        refused = ", ".join(commons.git.bring_back()[:_NAMES_SHOWN]) if commons.git else ""
+        lost = refused and f"these are protected, damaged or were changed outside meanwhile: {refused}"
+    except (OSError, GitError) as failure:
+        lost = str(failure)
+    notice = f"The repository did not take over all that git did in the sandbox; {lost}" if lost else None
+    return breaches, commons.changes.changed_files(breaches), notice
+
+
+def _report(run: Run, breach: Breach) -> str:
+    moved = f"It was moved to {breach.moved_to}." if breach.moved_to else ""
+    fate = f"{moved} {'' if breach.undone else 'The change could NOT be undone in full.'}".strip()
+    made = breach.decision
+    reason = f"A command changed it against the policy. {fate or 'It was put back.'}"
+    run.gate.count_denial(
+        "bash", Decision(made.decision, "write", made.subject, made.rule, made.source, reason)
+    )
+    return f"{made.subject} (rule {made.rule}): {reason}"
+
+
+def _verdict(
+    run: Run, error: AgentError | None, breaches: Sequence[str], changed: Sequence[str]
+) -> AgentError | None:
+    """What ended the run decides. After a finished turn, a denial goes before a failure."""
+    if error and not isinstance(error, TaskFailed):
+        return error
+    denials = run.commons.denials
+    if breaches:
+        names = ", ".join(denial.subject for denial in denials[-len(breaches) :][:_NAMES_SHOWN])
+        return PolicyBreached(
+            f"{count(len(breaches), 'file')} changed against the policy: {names}", code="breach"
+        )
+    if run.settings.fail_on_denial and denials:
+        return PolicyBreached(f"{count(len(denials), 'call')} denied. The first: {denials[0].reason}")
+    if error is None and run.settings.require_changes and not changed:
+        return TaskFailed("The model finished, but no file changed.", code="no_changes")
+    return error

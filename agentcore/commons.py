@@ -1,0 +1,72 @@
+"""What a run shares with everything that it starts: one log, one budget, one account of changes."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .budget import Budget
+from .folders import config_folder, remove_tree, state_folder, temporary_path, unique_name
+from .policy import globs
+from .policy.places import Places
+from .policy.rules import Kind, Rule
+from .programs import is_within
+from .providers import KEY_VARIABLES
+from .redaction import Redactor, secrets_in
+from .result import Denial
+from .settings import Settings
+from .transcript.log import Listener, Log
+from .transcript.writer import Writer
+from .workspace.changes import Changes
+
+if TYPE_CHECKING:
+    from .sandbox.gitview import GitView
+
+
+class Commons:
+    def __init__(self, settings: Settings, writer: Writer, listeners: Sequence[Listener] = ()) -> None:
+        environ = settings.environ
+        keys = {environ[name].strip(): name for name in KEY_VARIABLES if environ.get(name, "").strip()}
+        self.keys = dict.fromkeys(settings.provider.secrets, "api-key") | keys
+        self.redact = Redactor(secrets_in(environ) | self.keys)
+        self.log = Log(writer, self.redact, listeners)
+        self.budget = Budget(settings.limits)
+        self.denials: list[Denial] = []
+        self.places = Places.find(settings.workspace, environ)
+        self.git: GitView | None = None
+        self.folder = temporary_path(environ, self.places.workspace)
+        self._sandboxes = 0
+        outputs = [os.path.realpath(path) for path in (*settings.outputs, writer.path) if path]
+        state = state_folder(environ)
+        self.changes = Changes(
+            self.places.workspace, self.folder, outputs, f"{state}/breaches/{unique_name()}"
+        )
+        inputs = (*settings.protect, *settings.policy.files, config_folder(environ), *_installation())
+        self.guards = (self._guard("read", [*outputs, state]), self._guard("write", inputs))
+
+    def open(self) -> None:
+        """Not for a preview, which writes nothing."""
+        os.mkdir(self.folder, 0o700)
+
+    def sandbox_folder(self) -> tuple[str, Rule]:
+        """A new name inside `folder`, and the rule that hides all of that but its $TMPDIR."""
+        self._sandboxes += 1
+        path = f"{self.folder}/{self._sandboxes}"
+        return path, self._guard("read", [self.folder], f"{path}/tmp")
+
+    def close(self) -> None:
+        if os.path.lexists(self.folder):
+            remove_tree(self.folder)
+
+    def _guard(self, kind: Kind, paths: Sequence[str], *exceptions: str) -> Rule:
+        apart = [os.path.abspath(path) for path in paths if not is_within(self.places.workspace, path)]
+        patterns, spared = (tuple(map(globs.escape, group)) for group in (apart, exceptions))
+        return Rule(
+            "deny", kind, patterns, spared, "run-files", "It belongs to the agent's own run.", "built-in"
+        )
+
+
+def _installation() -> list[str]:
+    """Parts of us load late, outside the sandbox. If they lie in the workspace, the run must not change them."""
+    packages = [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")]
+    return [os.path.dirname(__file__), os.path.dirname(os.__file__), *packages]

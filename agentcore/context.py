@@ -1,0 +1,108 @@
+"""What a tool is given. Whatever it does through this is under the same policy and sandbox as any call."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeVar
+
+from .errors import ToolError
+from .events import ToolProgress
+from .messages import ToolCall
+from .policy.rules import Effect
+from .sandbox.shell import CommandResult
+from .workspace.files import Files
+
+if TYPE_CHECKING:
+    from .run import Run
+
+Host = TypeVar("Host")
+
+DEFAULT_COMMAND_SECONDS = 120
+
+
+class ToolContext:
+    def __init__(self, run: "Run", call: ToolCall) -> None:
+        self.run, self._call = run, call
+        self._admitted: set[Effect] = set()
+        self._approved: set[Effect] = set()
+
+    @property
+    def agent_id(self) -> str:
+        return self.run.id or "main"
+
+    @property
+    def call_id(self) -> str:
+        return self._call.id
+
+    @property
+    def tool(self) -> str:
+        return self._call.name
+
+    @property
+    def model(self) -> str:
+        return self.run.settings.provider.model
+
+    @property
+    def history_length(self) -> int:
+        return len(self.run.conversation.messages)
+
+    @property
+    def workspace(self) -> str:
+        return self.run.engine.places.workspace
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        return self.run.settings.environ
+
+    @property
+    def files(self) -> Files:
+        """Judges each path again as it is opened, and asks nobody. For effects that the call declared."""
+        run = self.run
+        return Files(run.engine, self._approved, run.shell.mounted_files, run.commons.changes.written.add)
+
+    def host(self, expected: type[Host]) -> Host:
+        """The object that the agent was given as `host`."""
+        if not isinstance(host := self.run.settings.host, expected):
+            raise TypeError(f"The agent's host is {type(host).__name__}, not {expected.__name__}.")
+        return host
+
+    def redact(self, text: str) -> str:
+        return self.run.commons.redact(text)
+
+    def progress(self, text: str) -> None:
+        self.run.emit(ToolProgress(call_id=self.call_id, tool=self.tool, text=text))
+
+    async def admit(self, effects: list[Effect] | None) -> None:
+        """Have effects judged and recorded. Raises a `ToolError` that the model can read."""
+        changes = self.run.commons.changes
+        self._approved |= await self.run.gate.admit(self._call, effects)
+        self._admitted.update(effects or ())
+        changes.approved.update(effect.target for effect in self._approved if effect.kind == "write")
+        if effects is None or any(effect.kind == "write" or effect.on for effect in effects):
+            await changes.begin()
+
+    async def need(self, effect: Effect) -> None:
+        """Like `admit`, unless this call has been admitted for it already."""
+        if effect not in self._admitted:
+            await self.admit([effect])
+
+    def resolve_folder(self, path: str | None) -> str:
+        """The real path of a folder that may be read. Relative paths start at the workspace."""
+        folder = self.files.resolve(path) if path else self.workspace
+        if not os.path.isdir(folder):
+            raise ToolError(f"{path}: no such folder.")
+        return folder
+
+    async def read_text(self, path: str) -> str:
+        await self.need(Effect("read", path))
+        return self.files.read(path).decode("utf-8-sig", errors="replace")
+
+    async def write_text(self, path: str, text: str) -> None:
+        await self.need(Effect("write", path))
+        self.files.write(path, text.encode())
+
+    async def run_command(
+        self, command: str, *, cwd: str | None = None, timeout: float = DEFAULT_COMMAND_SECONDS
+    ) -> CommandResult:
+        await self.need(Effect("exec", command, cwd or ""))
+        shell = self.run.shell
+        return await shell.finish(await shell.start(command, self.resolve_folder(cwd)), timeout)

@@ -1,0 +1,98 @@
+"""A turn: call the model and run what it asks for, until it stops asking."""
+
+import time
+from functools import partial
+from typing import Literal
+
+from msgspec import structs
+
+from .dispatch import dispatch
+from .errors import AgentError, TaskFailed
+from .events import Delta, MessageAdded, ModelCalled
+from .extension import wrap
+from .messages import AssistantMessage
+from .provider import ModelRequest, Reply
+from .redaction import StreamRedactor
+from .repetition import Repetition
+from .result import Failure
+from .run import Run
+
+
+async def take_turn(run: Run) -> None:
+    """Returns when the model has finished and every extension is content. Raises `AgentError` if not."""
+    await wrap(run, "around_turn", partial(_converse, run))()
+
+
+async def _converse(run: Run) -> None:
+    call_model = wrap(run, "around_model", partial(_send, run))
+    repetition = Repetition()
+    while True:
+        if run.ending:
+            raise run.ending
+        run.commons.budget.take_step()
+        message = (await call_model(run.next_request())).message
+        run.emit(MessageAdded(message=message))
+        run.answer = message.text
+        if message.stop == "refusal":
+            raise TaskFailed("The model refused the request.", code="refusal")
+        if message.calls:
+            results = await dispatch(run, message.calls)
+            if not run.inbox and (warning := repetition.note(message.calls, results)):
+                run.post(warning, "loop")
+        elif message.stop != "pause" and not run.inbox:
+            return _check_answer(message)
+
+
+def _check_answer(message: AssistantMessage) -> None:
+    if message.stop == "length":
+        raise TaskFailed(
+            "The answer was cut off at the output limit. Raise --max-output-tokens.", code="cut_off"
+        )
+    if not message.text.strip():
+        raise TaskFailed("The model stopped with an empty answer.", code="empty_answer")
+
+
+async def _send(run: Run, request: ModelRequest) -> Reply:
+    """One attempt, recorded and charged."""
+    provider, budget = run.settings.provider, run.commons.budget
+    budget.check_spending()
+    wire = provider.encode(request)
+    record = ModelCalled(
+        step=budget.steps, model=provider.model, sha256=wire.sha256, bytes=len(wire.body), seconds=0
+    )
+    deltas = _Deltas(run)
+    started = time.monotonic()
+    try:
+        reply = await provider.send(request, wire, deltas.add)
+    except AgentError as error:
+        run.emit(
+            structs.replace(record, seconds=round(time.monotonic() - started, 4), error=Failure.of(error))
+        )
+        raise
+    deltas.flush()
+    budget.usage += reply.usage
+    run.emit(structs.replace(record, seconds=round(time.monotonic() - started, 4), usage=reply.usage))
+    return reply
+
+
+class _Deltas:
+    """Passes a reply's pieces on to whoever listens, with no secret in or across them."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._kind: Literal["text", "reasoning"] = "text"
+        self._redactor = StreamRedactor(run.commons.redact)
+
+    def add(self, kind: Literal["text", "reasoning"], piece: str) -> None:
+        if self._run.commons.log.listeners:
+            if kind != self._kind:
+                self.flush()
+                self._kind = kind
+            self._emit(self._redactor.feed(piece))
+
+    def flush(self) -> None:
+        self._emit(self._redactor.finish())
+
+    def _emit(self, text: str) -> None:
+        if text:
+            self._run.emit(Delta(kind=self._kind, text=text))

@@ -1,0 +1,144 @@
+"""One agent's turn, as tools and extensions see it. It holds state; `loop` and `dispatch` drive it."""
+
+import hashlib
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from .commons import Commons
+from .conversation import Conversation
+from .errors import AgentError
+from .events import Event, MessageAdded, Notice, PrefixChanged, RunEnded
+from .gate import Gate
+from .messages import Message, Text, UserMessage
+from .policy.describe import describe
+from .policy.engine import Engine
+from .policy.rules import Effect
+from .prompt.system import Section
+from .provider import ModelRequest
+from .sandbox.shell import Shell
+from .settings import Settings
+from .text import valid_unicode
+from .toolbox import Toolbox
+from .tooling import Tool
+
+
+class Run:
+    def __init__(
+        self,
+        settings: Settings,
+        commons: Commons,
+        conversation: Conversation,
+        *,
+        grants: set[Effect] | None = None,
+        id: str | None = None,
+        previewing: bool = False,
+    ) -> None:
+        self.settings, self.commons, self.conversation = settings, commons, conversation
+        self.id = id  # None for the agent that the operator started
+        self.previewing = previewing
+        self.state: dict[object, Any] = {}  # for extensions, each under its own key
+        self.inbox: deque[UserMessage] = deque()
+        self.prompt = ""
+        self.answer = ""  # the text of the model's last reply
+        self.output: Any = None
+        self.ending: AgentError | None = None  # ends the turn once the current step is over
+        self.gate = Gate(self, set() if grants is None else grants)
+        self.shell = Shell(self)
+        self.slots: dict[str, str] = {}
+        self._tools: list[Tool[Any]] = []
+        self._toolbox: Toolbox | None = None
+        self._prefix: PrefixChanged | None = None
+
+    @property
+    def engine(self) -> Engine:
+        return self.shell.engine
+
+    @property
+    def can_ask(self) -> bool:
+        return self.settings.approver is not None
+
+    @property
+    def toolbox(self) -> Toolbox:
+        """As the model was last told."""
+        return self._toolbox or self.refresh_tools()
+
+    def emit(self, event: Event) -> None:
+        if self.id and not isinstance(event, RunEnded):
+            event = structs.replace(event, agent=self.id)
+        self.commons.log.emit(event)
+        self.conversation.apply(event)
+
+    def warn(self, code: str, message: str) -> None:
+        self.emit(Notice(code=code, message=message))
+
+    def open_with(self, messages: Sequence[UserMessage]) -> None:
+        self.prompt = "\n".join(message.text for message in messages)
+        self.inbox.extend(messages)
+
+    def post(self, message: str | UserMessage, source: str = "harness") -> None:
+        """The model gets it before its next call. This is how anything that changes mid-run reaches it."""
+        self.inbox.append(UserMessage.of(message, source) if isinstance(message, str) else message)
+
+    def clean(self, text: str) -> str:
+        """Fit to send and to store."""
+        return self.commons.redact(valid_unicode(text))
+
+    @asynccontextmanager
+    async def extensions_alive(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for extension in self.settings.extensions:
+                await stack.enter_async_context(extension.lifetime(self))
+            yield
+
+    def refresh_tools(self) -> Toolbox:
+        settings = self.settings
+        tools = [*settings.tools, *(tool for each in settings.extensions for tool in each.tools(self))]
+        if self._toolbox is None or tools != self._tools:
+            self._tools, self._prefix = tools, None
+            self._toolbox = Toolbox(tools, self.engine, settings.present, can_ask=self.can_ask)
+        return self._toolbox
+
+    def next_request(self) -> ModelRequest:
+        """Brings the conversation up to date first: the prefix, then the inbox."""
+        self.refresh_tools()
+        prefix = self._describe_prefix()
+        if reason := self.conversation.reason_to_restart(prefix.sha256):
+            # A history from elsewhere is written down, so that the log alone gives what the model saw.
+            inherited = tuple(self.conversation.messages) if reason == "start" else None
+            self.emit(structs.replace(prefix, reason=reason, history=inherited or None))
+        while self.inbox:
+            message = self.inbox.popleft()
+            parts = tuple(Text(self.clean(p.text)) if isinstance(p, Text) else p for p in message.parts)
+            self.emit(MessageAdded(message=structs.replace(message, parts=parts)))
+        return ModelRequest(
+            system=prefix.system,
+            tools=self.toolbox.specs,
+            messages=tuple(self.conversation.messages),
+            effort=self.settings.effort,
+            max_output_tokens=self.settings.max_output_tokens,
+            replay_reasoning=self.settings.replay_reasoning,
+            memo=self.conversation.memo,
+        )
+
+    def rewrite_history(self, history: Sequence[Message], reason: str) -> None:
+        self.emit(structs.replace(self._describe_prefix(), reason=reason, history=tuple(history)))
+
+    def _describe_prefix(self) -> PrefixChanged:
+        if self._prefix is None:
+            settings, specs = self.settings, self.toolbox.specs
+            names = tuple(spec.name for spec in specs)
+            sections = [
+                Section("tools", f"Tools: {', '.join(names) or 'none'}."),
+                Section("tools", describe(self.engine, can_ask=self.can_ask)),
+                *(section for each in settings.extensions for section in each.sections(self)),
+            ]
+            self.slots = settings.prompt.slots(sections, attended=self.can_ask and "ask" in names)
+            system, model = self.clean(settings.prompt.join(self.slots)), settings.provider.model
+            digest = hashlib.sha256(msgspec.json.encode((model, system, specs))).hexdigest()
+            self._prefix = PrefixChanged(reason="", model=model, system=system, tools=names, sha256=digest)
+        return self._prefix

@@ -1,0 +1,66 @@
+"""Bubblewrap: an empty root that holds only the plan's mounts, in namespaces of its own."""
+
+from collections.abc import Iterator
+
+from ..policy.engine import SANDBOX_TMP
+from ..policy.paths import Access
+from .backend import Backend, GitMounts, Launch, Plan
+
+_ISOLATION = (
+    "--unshare-all",
+    *("--cap-drop", "ALL"),  # as root, bwrap would keep nearly all
+    "--new-session",
+    "--die-with-parent",
+    "--as-pid-1",  # the first process of a namespace cannot be signalled from inside it
+    *("--hostname", "sandbox"),
+)
+_BIND = {Access.READ: "--ro-bind", Access.WRITE: "--bind"}
+
+
+def _launch(plan: Plan, program: str) -> Launch:
+    layout = plan.layout
+    own = {SANDBOX_TMP: plan.scratch, plan.home: plan.private_home}
+    own = {path: source for path, source in own.items() if path != "/" and not layout.access(path)}
+    tmp = SANDBOX_TMP if own.get(SANDBOX_TMP) == plan.scratch else plan.scratch
+    own[tmp] = plan.scratch
+
+    steps = [(path, ["--bind", source, path]) for path, source in own.items()]
+    steps += [("/proc", ["--proc", "/proc"]), ("/dev", ["--dev", "/dev"])]
+    steps += [(path, ["--symlink", target, path]) for path, target in layout.links.items()]
+    steps += _mounts(plan)
+    argv = [program, *_ISOLATION]
+    for _, step in sorted(steps, key=lambda step: step[0].split("/")):
+        argv += step
+    # Last, because mount points are made inside these.
+    hidden = [path for path in layout.having(Access.NONE) if layout.mounts[path].is_folder]
+    for path in hidden if "/" in layout.mounts else [*hidden, "/"]:
+        argv += ["--remount-ro", path]
+    home_is_ours = plan.home in own or layout.access(plan.home) is Access.WRITE
+    variables = {} if home_is_ours else {"XDG_CACHE_HOME": f"{tmp}/.cache"}
+    return Launch(argv=[*argv, "--chdir", "/", "--"], tmp=tmp, home=plan.home, variables=variables)
+
+
+def _mounts(plan: Plan) -> Iterator[tuple[str, list[str]]]:
+    pins = plan.layout.pins()
+    for path, mount in plan.layout.in_order():
+        if plan.git and path == plan.git.real:
+            yield path, _git_folder(plan.git)
+        elif mount.access is Access.NONE:
+            yield path, ["--tmpfs", path] if mount.is_folder else ["--ro-bind", plan.empty_file, path]
+        else:
+            # A mount point cannot be renamed, even when a later mount covers it. Covering the pins
+            # keeps the folder one file system, so that rename(2) still works across it.
+            bind = [_BIND[mount.access], path, path]
+            pinned = [word for folder in pins.get(path, ()) for word in ("--bind", folder, folder)]
+            yield path, [*bind, *pinned, *bind] if pinned else bind
+
+
+def _git_folder(git: GitMounts) -> list[str]:
+    argv = [_BIND[Access.WRITE if git.writable else Access.READ], git.private, git.real]
+    guarded = {name: f"{git.private}/{name}" for name in ("config", "hooks")} | git.borrowed
+    for name, source in guarded.items():
+        argv += ["--ro-bind", source, f"{git.real}/{name}"]
+    return argv
+
+
+BWRAP = Backend("bwrap", "bwrap", _launch)

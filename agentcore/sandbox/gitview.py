@@ -1,0 +1,239 @@
+"""A private git folder for commands. Only objects, refs and the index ever come back from it.
+
+Read-only mounts on the real hooks and config would not do: git can be pointed elsewhere by a new
+`commondir`, and the host's own `git config` replaces the file and so drops its mount.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+
+from msgspec import structs
+
+from ..git import NeutralGit, Repository
+from ..policy import globs
+from ..policy.engine import Engine
+from ..policy.places import Places
+from ..policy.policy import Policy
+from ..policy.rules import Effect, Kind, Rule
+from ..programs import is_within
+from ..workspace.snapshot import Stat, scan
+from .backend import GitMounts
+
+_SHARED_OBJECTS = "shared-objects"
+_COPIED_FOLDERS = ("refs", "logs", "reftable", "info", "rebase-merge", "rebase-apply", "sequencer")
+_REFS = r"packed-refs|(?:logs/)?refs/(?!replace/).+|reftable/[\w.-]+"
+_STATE = r"HEAD|logs/HEAD|index|sharedindex\.\w+|(?:ORIG|MERGE|CHERRY_PICK|REVERT)_HEAD|MERGE_(?:MSG|MODE)"
+_FINISHED = r"(?:rebase-merge|rebase-apply|sequencer)/.+|AUTO_MERGE|REBASE_HEAD"  # may go, but not come
+_OBJECT = r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(?:pack|idx|rev)"
+# With any other HEAD, git would not take the folder for a repository, and would look for a planted one.
+_VALID_HEAD = rb"(?:ref: refs/\S+|[0-9a-f]{40,64})\n?"
+_CREDENTIALS = r"(?im)^\s*extraheader\s*=.*$|(?<=://)[^/@\s:]*:[^/@\s]+@"
+_FILES_NAMED = r"(?im)^\s*(?:hookspath|path)\s*=\s*\"?([^\"\n;#]+)"
+
+
+def git_guards(policy: Policy, places: Places) -> list[Rule]:
+    """Widens the rule on hooks to all that git runs or obeys: links' targets, `hooksPath`, includes."""
+    rules = (rule for layer in policy.layers for rule in layer.rules)
+    hooks = next((rule for rule in rules if rule.id == "git-hooks" and rule.decision == "deny"), None)
+    if hooks is None or (repository := Repository.around(places.workspace)) is None:
+        return []
+    named = [os.path.expanduser(name.strip()) for name in re.findall(_FILES_NAMED, repository.config())]
+    paths = [os.path.join(base, name) for name in named for base in (repository.root, repository.common_dir)]
+    paths += [f"{repository.common_dir}/{name}" for name in ("hooks", "config")]
+    paths += [
+        entry.path
+        for path in paths
+        if os.path.isdir(path)
+        for entry in os.scandir(path)
+        if entry.is_symlink()
+    ]
+    obeyed = sorted({spelling(path) for path in paths for spelling in (os.path.normpath, os.path.realpath)})
+    patterns = tuple(globs.escape(path) for path in obeyed if not is_within(places.workspace, path))
+    return [structs.replace(hooks, patterns=patterns)]
+
+
+class GitView:
+    def __init__(self, repository: Repository, engine: Engine, folder: str) -> None:
+        self.repository, self._engine, self._folder = repository, engine, folder
+        self._private = f"{folder}/git"
+        inner = os.path.relpath(repository.git_dir, repository.common_dir)
+        self._inner = "" if inner == "." else f"{inner}/"
+        self._copied: dict[str, tuple[Stat, Stat]] = {}  # as the real file was, and as our copy was
+        self._borrowed: dict[str, str] = {}
+        self.masked: list[bytes] = []  # those of the hidden files that git tracks
+        self._git: NeutralGit | None = None
+        self._copy()
+
+    @classmethod
+    def needed(cls, engine: Engine) -> Repository | None:
+        """The workspace's repository, if commands may see it but not change how it behaves."""
+        repository = Repository.at(engine.places.workspace)
+        if repository is None or not is_within(repository.git_dir, repository.common_dir):
+            return None
+        guarded = all(not _allowed(engine, "write", name) for name in ("config", "hooks/pre-commit"))
+        return repository if guarded and _allowed(engine, "read", "HEAD") else None
+
+    def mounts(self, engine: Engine) -> GitMounts:
+        git_dir = os.path.normpath(f"{self._private}/{self._inner}")
+        writable = _allowed(engine, "write", "index")
+        return GitMounts(self.repository.common_dir, self._private, git_dir, writable, self._borrowed)
+
+    def mask(self, hidden: Collection[str]) -> None:
+        """Keep git from taking masked files for emptied or new ones."""
+        root = self.repository.root
+        paths = [os.path.relpath(path, root) for path in hidden if is_within(path, root)]
+        if not paths:
+            return
+        with open(f"{self._private}/info/exclude", "ab") as exclude:
+            exclude.writelines(b"\n/" + os.fsencode(globs.escape(path)) for path in paths if "\n" not in path)
+        name = f"{self._inner}index"
+        if name not in self._copied:
+            return
+        self._git = NeutralGit(f"{self._folder}/masking", root, self.repository)
+        index = f"{self._private}/{name}"
+        listed = self._git("ls-files", "-z", "-t", "--", *paths, index=index).split(b"\0")
+        self.masked = [entry[2:] for entry in listed if entry.startswith(b"H ")]
+        if self.masked:
+            self._git(
+                "update-index", "--skip-worktree", "-z", "--stdin", index=index, stdin=b"\0".join(self.masked)
+            )
+            self._copied[name] = (self._copied[name][0], Stat.of(os.lstat(index)))
+
+    def bring_back(self) -> list[str]:
+        """Call when nothing runs inside any more. Returns what changed, but could not come back."""
+        now = scan(self._private)
+        changed = [
+            name for name, found in now.items() if name not in self._copied or self._copied[name][1] != found
+        ]
+        changed = [name for name in changed if self._returns(name, _STATE) and now[name].is_file]
+        gone = [
+            name for name in self._copied if name not in now and self._returns(name, f"{_STATE}|{_FINISHED}")
+        ]
+        if not (changed or gone):
+            return []
+        head = f"{self._inner}HEAD"
+        if head not in now or not now[head].is_file or not re.fullmatch(_VALID_HEAD, self._read(head)):
+            return ["HEAD"]
+        self._bring_objects()
+        refused = [name for name in (*changed, *gone) if not self._may_replace(name)]
+        for name in (name for name in gone if name not in refused):
+            os.unlink(self._real(name))
+            self._prune(os.path.dirname(name))
+        for name in (name for name in changed if name not in refused):
+            self._replace(name)
+        return refused
+
+    def _copy(self) -> None:
+        common = self.repository.common_dir
+        for folder in ("objects/info", "hooks", "info", "refs"):
+            os.makedirs(f"{self._private}/{folder}")
+        for name in self._state_files():
+            if _allowed(self._engine, "read", name.removeprefix(self._inner)):
+                os.makedirs(os.path.dirname(copy := f"{self._private}/{name}"), exist_ok=True)
+                original = Stat.of(os.lstat(self._real(name)))
+                shutil.copy2(self._real(name), copy)  # git compares the index's time with the files'
+                self._copied[name] = (original, Stat.of(os.lstat(copy)))
+        config = self.repository.config() if _allowed(self._engine, "read", "config") else ""
+        with open(f"{self._private}/config", "w", errors="surrogateescape") as file:
+            file.write(re.sub(_CREDENTIALS, "", config))
+        with open(f"{self._private}/objects/info/alternates", "w") as file:
+            file.write(f"../{_SHARED_OBJECTS}\n")
+        lent = {
+            "objects": _SHARED_OBJECTS,
+            "hooks": "hooks",
+            "modules": "modules",
+            "lfs/objects": "lfs/objects",
+        }
+        for name, place in lent.items():
+            real = os.path.realpath(f"{common}/{name}")
+            readable = is_within(real, common) or self._engine.judge(Effect("read", real)).allowed
+            if os.path.isdir(real) and readable and _allowed(self._engine, "read", name):
+                os.makedirs(f"{self._private}/{place}", exist_ok=True)
+                self._borrowed[place] = real
+
+    def _state_files(self) -> Iterator[str]:
+        for prefix in dict.fromkeys(("", self._inner)):
+            for entry in os.scandir(self._real(prefix)):
+                others_index = entry.name == "index" and prefix != self._inner
+                if entry.name in _COPIED_FOLDERS and entry.is_dir(follow_symlinks=False):
+                    yield from (
+                        f"{prefix}{entry.name}/{name}" for name, at in scan(entry.path).items() if at.is_file
+                    )
+                elif entry.is_file(follow_symlinks=False) and entry.name != "config" and not others_index:
+                    yield prefix + entry.name
+
+    def _returns(self, name: str, own_files: str) -> bool:
+        own = name.startswith(self._inner) and re.fullmatch(own_files, name.removeprefix(self._inner))
+        return bool(own or re.fullmatch(_REFS, name)) and not name.endswith(".lock")
+
+    def _may_replace(self, name: str) -> bool:
+        """Not if the policy forbids it, or if somebody on the host has changed the file meanwhile."""
+        real = self._real(name)
+        current = Stat.of(os.lstat(real)) if os.path.isfile(real) else None
+        expected = self._copied[name][0] if name in self._copied else None
+        # A mere `git status` on the host rewrites the index, and the index must follow HEAD.
+        untouched = current == expected or name == f"{self._inner}index"
+        return untouched and _allowed(self._engine, "write", name.removeprefix(self._inner))
+
+    def _replace(self, name: str) -> None:
+        real = self._real(name)
+        os.makedirs(os.path.dirname(real), exist_ok=True)
+        with open(lock := f"{real}.lock", "xb") as file:
+            try:
+                file.write(self._unmasked_index(name) if name == f"{self._inner}index" else self._read(name))
+                file.flush()
+                copy = os.lstat(f"{self._private}/{name}")
+                os.utime(lock, ns=(copy.st_atime_ns, copy.st_mtime_ns))
+                os.replace(lock, real)
+            except BaseException:
+                os.unlink(lock)
+                raise
+
+    def _unmasked_index(self, name: str) -> bytes:
+        if not (self._git and self.masked):
+            return self._read(name)
+        shutil.copy2(f"{self._private}/{name}", index := f"{self._folder}/index")
+        tracked = set(self._git("ls-files", "-z", index=index).split(b"\0")).intersection(self.masked)
+        self._git(
+            "update-index", "--no-skip-worktree", "-z", "--stdin", index=index, stdin=b"\0".join(tracked)
+        )
+        with open(index, "rb") as file:
+            return file.read()
+
+    def _bring_objects(self) -> None:
+        objects = f"{self._private}/objects"
+        found = {} if os.path.islink(objects) else scan(objects)
+        for name in sorted(found, key=lambda name: name.endswith(".idx")):  # git finds a pack by its index
+            target = self._real(f"objects/{name}")
+            if found[name].is_file and re.fullmatch(_OBJECT, name) and not os.path.exists(target):
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                shutil.copyfile(
+                    f"{objects}/{name}", draft := self._real("objects/tmp_obj_agent" + os.urandom(4).hex())
+                )
+                os.chmod(draft, 0o444)
+                os.replace(draft, target)
+
+    def _prune(self, folder: str) -> None:
+        """An empty `rebase-merge` still means a rebase; git needs `refs` itself."""
+        while (
+            folder
+            and os.path.basename(folder) not in ("refs", "heads", "tags")
+            and not os.listdir(self._real(folder))
+        ):
+            os.rmdir(self._real(folder))
+            folder = os.path.dirname(folder)
+
+    def _real(self, name: str) -> str:
+        return os.path.join(self.repository.common_dir, name)
+
+    def _read(self, name: str) -> bytes:
+        with open(f"{self._private}/{name}", "rb") as file:
+            return file.read()
+
+
+def _allowed(engine: Engine, kind: Kind, name: str) -> bool:
+    """Rules speak of `.git/NAME`, wherever a worktree really keeps that file."""
+    path = f"{engine.places.workspace}/.git/{name}"
+    return engine.paths.judge(kind, path, path).allowed

@@ -1,0 +1,197 @@
+"""The one process of ours inside a sandbox. It starts each command, and ends them all when we go away.
+
+It is sent as code through its standard input, a socket, which then carries requests in and short lines
+out. A command's output never passes through it. Start-up time counts for every job of a batch, so it
+imports nothing of the package and only the interpreter's low-level modules.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import resource
+import select
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 4, 36, 38
+_COUNT_EVERY = 0.1  # seconds
+_RESET_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ)  # Python ignores these, and children would inherit that
+
+
+class Launcher:
+    def __init__(self, control: _socket.socket, shell: str, max_processes: int) -> None:
+        self._control, self._shell, self._max_processes = control, shell, max_processes
+        self._environment: dict[str, str] = {}
+        self._running: dict[int, int] = {}  # process id to request number
+        self._groups: dict[int, int] = {}  # request number to process group
+
+    def serve(self) -> None:
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        _signal.signal(_signal.SIGCHLD, lambda *_: None)
+        control = self._control.fileno()
+        counted, has_children = time.monotonic(), False
+        while True:
+            ready = select.select([control, woken], [], [], _COUNT_EVERY if has_children else None)[0]
+            if control in ready and not self._take_request():
+                return
+            if woken in ready:
+                os.read(woken, 4096)
+            has_children = self._reap()
+            if self._max_processes and has_children and time.monotonic() - counted > _COUNT_EVERY:
+                counted = time.monotonic()
+                # RLIMIT_NPROC would not do: root is exempt, and it counts the user's other processes.
+                if len(_descendants()) > self._max_processes:
+                    self._control.sendall(b"crowded 0 0\n")
+                    self.kill_all()
+
+    def kill_all(self) -> None:
+        if os.getpid() == 1:
+            _kill(-1)
+        for group in self._running:
+            _kill(-group)
+        while found := _descendants():
+            for process in found:
+                _kill(process)
+            if not self._reap():
+                return
+            time.sleep(0.001)
+
+    def _take_request(self) -> bool:
+        header, attached, _, _ = self._control.recvmsg(4, _socket.CMSG_SPACE(4), _socket.MSG_WAITALL)
+        if len(header) < 4:
+            return False
+        verb, number, *details = marshal.loads(
+            self._control.recv(int.from_bytes(header, "big"), _socket.MSG_WAITALL)
+        )
+        if verb == "run":
+            self._start(number, int.from_bytes(attached[0][2][:4], sys.byteorder), *details)
+        elif verb == "kill" and number in self._groups:
+            _kill(-self._groups[number])
+        elif verb == "environment":
+            self._environment = details[0]
+        return True
+
+    def _start(self, number: int, output: int, command: str, cwd: str) -> None:
+        wiring = [
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_DUP2, output, 1),
+            (os.POSIX_SPAWN_DUP2, output, 2),
+        ]
+        try:
+            os.set_inheritable(output, False)
+            os.chdir(cwd)
+            process = os.posix_spawn(
+                self._shell,
+                ["bash", "-c", "--", command],
+                self._environment,
+                file_actions=wiring,
+                setsid=True,
+                setsigmask=(),
+                setsigdef=_RESET_SIGNALS,
+            )
+            self._running[process], self._groups[number] = number, process
+        except (OSError, ValueError) as error:
+            os.write(output, f"Cannot start the command: {error}\n".encode(errors="replace"))
+            self._control.sendall(b"exit %d 126\n" % number)
+        finally:
+            os.close(output)
+
+    def _reap(self) -> bool:
+        """Whether any child is left."""
+        while True:
+            try:
+                process, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if not process:
+                return True
+            if (number := self._running.pop(process, None)) is not None:
+                del self._groups[number]
+                code = os.waitstatus_to_exitcode(status)
+                _quietly(self._control.sendall, b"exit %d %d\n" % (number, code if code >= 0 else 128 - code))
+
+
+def _quietly(action: "Callable[..., object]", *arguments: object) -> None:
+    try:
+        action(*arguments)
+    except OSError:
+        return
+
+
+def _kill(process: int) -> None:
+    _quietly(os.kill, process, _signal.SIGKILL)
+
+
+def _descendants() -> list[int]:
+    """Orphans come to us, as the first process or as a subreaper, so none is missed."""
+    found = [os.getpid()]
+    for process in found:
+        try:
+            for thread in os.listdir(f"/proc/{process}/task"):
+                with open(f"/proc/{process}/task/{thread}/children", "rb") as children:
+                    found += map(int, children.read().split())
+        except OSError:
+            continue
+    return found[1:]
+
+
+def _protect_self() -> None:
+    """Commands must not trace us, read our socket through /proc, or gain privileges."""
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    if sys.platform == "linux":
+        import ctypes
+
+        prctl = ctypes.CDLL(None, use_errno=True).prctl
+        for option, value in ((_PR_SET_DUMPABLE, 0), (_PR_SET_CHILD_SUBREAPER, 1), (_PR_SET_NO_NEW_PRIVS, 1)):
+            if prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))):
+                raise OSError(ctypes.get_errno(), f"prctl({option}) was refused")
+
+
+def _limit(kind: int, amount: int) -> None:
+    ceiling = resource.getrlimit(kind)[1]
+    amount = amount if ceiling == resource.RLIM_INFINITY else min(amount, ceiling)
+    resource.setrlimit(kind, (amount, amount))
+
+
+def _try_to_escape(path: str, port: int) -> None:
+    """Whether either worked is for the host to see, not for us to say."""
+    _socket.socket().connect_ex(("127.0.0.1", port))
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT))
+
+
+def _proxy_socket() -> _socket.socket:
+    """Listens on the sandbox's own loopback. The host accepts on it, so nothing in here relays."""
+    listener = _socket.socket()
+    listener.bind(("127.0.0.1", 0))
+    listener.listen(128)
+    return listener
+
+
+def main(setup: dict[str, "Any"]) -> None:
+    control = _socket.socket(fileno=0)
+    _protect_self()
+    proxy = _proxy_socket() if setup["proxied"] else None
+    for name, amount in setup["limits"].items():
+        _limit(getattr(resource, name), amount)
+    if setup["probe"]:
+        _quietly(_try_to_escape, *setup["probe"])
+    attached = (
+        [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, proxy.fileno().to_bytes(4, sys.byteorder))] if proxy else []
+    )
+    control.sendmsg([b"ready 0 0\n"], attached)
+    if proxy:
+        proxy.close()
+    launcher = Launcher(control, setup["shell"], setup["max_processes"])
+    try:
+        launcher.serve()
+    finally:
+        launcher.kill_all()
+        os._exit(0)

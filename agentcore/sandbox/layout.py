@@ -1,0 +1,177 @@
+"""From the `read` and `write` rules to the few places where access changes: a sandbox's mounts."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator, Mapping
+
+from msgspec import Struct
+
+from ..errors import NoSandbox
+from ..policy.globs import Position
+from ..policy.paths import Access, PathRules
+from ..programs import is_within
+
+MAX_MOUNTS = 1000  # each costs about 3 ms, and bwrap takes no more than about 3,000
+_OWN = frozenset({"/proc", "/dev"})  # every sandbox brings its own
+
+
+class Mount(Struct, frozen=True):
+    access: Access
+    is_folder: bool
+
+
+class Layout:
+    def __init__(self) -> None:
+        self.mounts: dict[str, Mount] = {}
+        self.links: dict[str, str] = {}  # readable links that lie in no mounted folder, such as /bin
+        self.narrowed = False  # files that a glob allows can be changed, but not made
+
+    def holder(self, path: str) -> str | None:
+        """The mount that decides on this path."""
+        while path not in self.mounts:
+            if path == "/":
+                return None
+            path = os.path.dirname(path)
+        return path
+
+    def access(self, path: str) -> Access:
+        holder = self.holder(path)
+        return Access.NONE if holder is None else self.mounts[holder].access
+
+    def in_order(self) -> list[tuple[str, Mount]]:
+        """Each folder before what it holds."""
+        return sorted(self.mounts.items(), key=lambda item: item[0].split("/"))
+
+    def having(self, access: Access) -> list[str]:
+        return [path for path, mount in self.in_order() if mount.access is access]
+
+    def carved_out(self) -> list[str]:
+        """The mounts that take away from the mount around them."""
+        return [path for path, mount in self.in_order() if mount.access < self.access(os.path.dirname(path))]
+
+    def pins(self) -> dict[str, list[str]]:
+        """For each writable mount, the folders in it that would carry a protected path off if renamed."""
+        pins: dict[str, set[str]] = {}
+        for path in self.carved_out():
+            while path != "/":
+                path = os.path.dirname(path)
+                holder = self.holder(path)
+                if holder and holder != path and self.mounts[holder].access is Access.WRITE:
+                    pins.setdefault(holder, set()).add(path)
+        return {holder: sorted(folders) for holder, folders in pins.items()}
+
+    def show(self, path: str) -> None:
+        if self.access(path) is Access.NONE and os.path.exists(path):
+            self.mounts[path] = Mount(Access.READ, os.path.isdir(path))
+
+    def hide(self, path: str) -> None:
+        if self.access(path) is not Access.NONE and os.path.exists(path):
+            self.mounts = {other: m for other, m in self.mounts.items() if not is_within(other, path)}
+            self.mounts[path] = Mount(Access.NONE, os.path.isdir(path))
+
+
+def plan_layout(rules: PathRules, fixed: Mapping[str, Access]) -> Layout:
+    """`fixed` folders get the given access whole, whatever the rules say of them."""
+    for generous in (True, False):
+        try:
+            return _Planner(rules, fixed, generous).plan()
+        except _TooMany as crowded:
+            folder = crowded.args[0]
+    raise NoSandbox(
+        f"The policy singles out more than {MAX_MOUNTS:,} files, the last of them in {folder}, and a sandbox "
+        "needs a mount for each. Name folders instead of globs on files.",
+        code="too_many_mounts",
+    )
+
+
+class _TooMany(Exception):
+    pass
+
+
+class _Planner:
+    """A folder in which some new name is allowed must be writable, with all else in it mounted back.
+
+    That is the generous plan. The other opens a folder only if any new name is allowed.
+    """
+
+    def __init__(self, rules: PathRules, fixed: Mapping[str, Access], generous: bool) -> None:
+        self._rules, self._fixed, self._generous = rules, fixed, generous
+        self._layout = Layout()
+        self._layout.narrowed = not generous
+        self._unreadable_links: list[str] = []
+
+    def plan(self) -> Layout:
+        folders = [("/", self._rules.root, Access.NONE)]
+        while folders:
+            folders.extend(self._visit(*folders.pop()))
+        for path, access in self._fixed.items():
+            self._layout.mounts[path] = Mount(access, os.path.isdir(path))
+        for path in (*self._unreadable_links, *_listening_sockets()):
+            self._layout.hide(os.path.realpath(path))
+        return self._layout
+
+    def _visit(self, folder: str, at: Position, around: Access) -> Iterator[tuple[str, Position, Access]]:
+        rules = self._rules
+        own = rules.access(at)
+        if not (own < Access.WRITE and rules.may_grant(at)) and not (own and rules.may_restrict(at)):
+            self._mount(folder, own, around, is_folder=True)
+            return
+        named = {name: kind for name in at.by_name if (kind := _kind(os.path.join(folder, name)))}
+        usual = rules.access(at.any_child())
+        writable = usual is Access.WRITE or (self._generous and rules.may_create(at, named))
+        shown = Access.WRITE if own and writable else min(own, Access.READ)
+        self._mount(folder, shown, around, is_folder=True)
+        for name, kind in _listing(folder) if at.has_wildcards or usual != shown else named.items():
+            position = at.child(name)
+            access = rules.access(position)
+            if kind == stat.S_IFREG and access is shown and name != ".git":
+                continue
+            path = os.path.join(folder, name)
+            if kind == stat.S_IFDIR and path not in self._fixed and path not in _OWN:
+                yield path, position, shown
+            elif kind == stat.S_IFLNK:
+                self._link(path, access, shown, leads_on=rules.may_grant(position))
+            elif kind == stat.S_IFREG:
+                guarded = access is Access.WRITE and not rules.judge_entry(path, is_link=False).allowed
+                self._mount(path, Access.READ if guarded else access, shown, is_folder=False)
+            elif kind != stat.S_IFDIR:  # sockets and pipes work even on a read-only mount
+                self._mount(path, Access.NONE, shown, is_folder=False)
+
+    def _link(self, path: str, access: Access, around: Access, *, leads_on: bool) -> None:
+        if around is Access.NONE and (access or leads_on):
+            self._layout.links[path] = os.readlink(path)
+        elif around and access is Access.NONE:
+            self._unreadable_links.append(path)
+
+    def _mount(self, path: str, access: Access, around: Access, *, is_folder: bool) -> None:
+        if access is not around:
+            self._layout.mounts[path] = Mount(access, is_folder)
+            if len(self._layout.mounts) > MAX_MOUNTS:
+                raise _TooMany(os.path.dirname(path))
+
+
+def _kind(path: str) -> int:
+    try:
+        return stat.S_IFMT(os.lstat(path).st_mode)
+    except OSError:
+        return 0
+
+
+def _listing(folder: str) -> Collection[tuple[str, int]]:
+    try:
+        with os.scandir(folder) as entries:
+            return [
+                (entry.name, stat.S_IFREG if entry.is_file(follow_symlinks=False) else _kind(entry.path))
+                for entry in entries
+            ]
+    except OSError:
+        return ()  # commands run as this user, so they cannot list it either
+
+
+def _listening_sockets() -> set[str]:
+    try:
+        with open("/proc/net/unix", errors="surrogateescape") as table:
+            paths = {row.rstrip("\n").split(None, 7)[-1] for row in table}
+    except OSError:
+        return set()
+    return {path for path in paths if path.startswith("/") and _kind(path) == stat.S_IFSOCK}

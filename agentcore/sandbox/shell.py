@@ -1,0 +1,192 @@
+"""A run's commands: the sandbox that they run in, or what happens when there is none."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, structs
+
+from ..errors import NoSandbox
+from ..events import SandboxReport
+from ..policy.engine import SANDBOX_TMP, Engine
+from ..policy.environment import command_environment
+from ..policy.paths import Access
+from ..programs import is_within
+from ..threads import to_the_end
+from .backend import Plan
+from .gitview import GitView, git_guards
+from .link import Process
+from .sandbox import UNCONFINED, Sandbox, Unavailable, survey
+
+if TYPE_CHECKING:
+    from ..run import Run
+
+_NAMES_SHOWN = 5
+
+
+class CommandResult(Struct, frozen=True):
+    status: int | None  # None if it was killed for taking too long
+    output: str  # stdout and stderr together: cut to size, and redacted
+
+
+class Shell:
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+        self._folder, own_files = run.commons.sandbox_folder()
+        places = structs.replace(run.commons.places, scratch=f"{self._folder}/tmp")
+        guards = (*run.commons.guards, own_files, *git_guards(run.settings.policy, places))
+        self.engine = Engine(run.settings.policy, places, guards)
+        self.report: SandboxReport | None = None
+        self._plan: Plan | None = None
+        self._sandbox: Sandbox | None = None
+        self._problem: str | None = None
+        self._made_folders: list[str] = []
+        self._watched = False
+        self._lock = asyncio.Lock()
+
+    @property
+    def mounted_files(self) -> list[str]:
+        return self._plan.layout.having(Access.WRITE) if self._plan else []
+
+    async def missing(self) -> str | None:
+        """Why commands would not be confined. The first call builds the sandbox."""
+        if self._plan is None:
+            async with self._lock:
+                if self._plan is None:
+                    await self._prepare()
+        return self._problem
+
+    async def require(self, *, may_ask: bool) -> None:
+        """Raises `NoSandbox` if no command could run."""
+        fallback = self._run.settings.sandbox_fallback
+        if (problem := await self.missing()) and not (fallback == "allow" or (fallback == "ask" and may_ask)):
+            raise NoSandbox(f"{problem}\nOr pass --sandbox-fallback allow, if the job is confined otherwise.")
+
+    async def start(self, command: str, cwd: str) -> Process:
+        """For a command that the gate has admitted."""
+        await self.missing()
+        if self._sandbox is None or not self._watched:
+            async with self._lock:
+                assert self._plan
+                self._sandbox = self._sandbox or await self._open(self._plan)
+                await self._watch(self._sandbox)
+        return self._sandbox.start(command, cwd)
+
+    async def finish(self, process: Process, timeout: float | None) -> CommandResult:
+        status = None
+        try:
+            async with asyncio.timeout(timeout):
+                status = await process.wait()
+        except TimeoutError:
+            process.kill()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 2)
+        except asyncio.CancelledError:
+            process.kill()
+            raise
+        text = process.output.text(self._run.commons.redact)
+        if process.crowded:
+            limit = self.engine.policy.limits.processes
+            text += f"\n[All commands were killed: the policy allows {limit:,} processes at a time.]"
+        return CommandResult(status, text)
+
+    @asynccontextmanager
+    async def apart(self) -> AsyncIterator[Sandbox]:
+        """Ends whatever earlier commands left running, and gives a sandbox with a new home and $TMPDIR."""
+        await self.missing()
+        await self.stop()
+        assert self._plan
+        sandbox = await self._open(structs.replace(self._plan, folder=self._run.commons.sandbox_folder()[0]))
+        try:
+            await self._watch(sandbox)
+            yield sandbox
+        finally:
+            await sandbox.close()
+
+    async def stop(self) -> None:
+        """Ends every process. A later command starts the sandbox again, with the same $TMPDIR."""
+        if self._sandbox:
+            await self._sandbox.close()
+            self._sandbox = None
+
+    async def close(self) -> None:
+        await self.stop()
+        for folder in reversed(self._made_folders):
+            with suppress(OSError):
+                os.rmdir(folder)
+
+    async def _prepare(self) -> None:
+        plan = await to_the_end(self._survey)
+        try:
+            self._sandbox = await self._open(plan)
+        except Unavailable as unavailable:
+            self._problem = unavailable.message
+            if self._run.settings.sandbox_fallback != "deny":
+                self._sandbox = await self._open(plan)
+        self._plan, sandbox = plan, self._sandbox
+        self.report = SandboxReport(None, (), self._problem)
+        if sandbox:
+            self.report = SandboxReport(sandbox.name, sandbox.launch.not_held, self._problem)
+        if sandbox and sandbox.launch.tmp == SANDBOX_TMP:
+            self.engine = self.engine.with_scratch_as_tmp()
+        for gap in self.report.not_held:
+            self._run.warn("not_held", gap)
+        if (git := self._run.commons.git) and git.masked and self._run.id is None:
+            names = ", ".join(map(os.fsdecode, git.masked[:_NAMES_SHOWN]))
+            message = "Git tracks files that may not be read. A denial cannot hide what is committed"
+            self._run.warn("committed_secret", f"{message}, as `git show` still prints it: {names}")
+        if plan.layout.narrowed:
+            message = (
+                "Commands can change the files that a glob allows, but only the file tools can add new ones"
+            )
+            self._run.warn("narrowed", f"{message}: the alternative takes too many mounts.")
+
+    def _survey(self) -> Plan:
+        commons, engine = self._run.commons, self.engine
+        workspace = engine.places.workspace
+        for folder in engine.paths.writable_folders():
+            self._make_folder(folder)
+        first = commons.git is None and self._run.id is None
+        if first and (repository := GitView.needed(engine)):
+            commons.git = GitView(repository, engine, commons.folder)
+        git = commons.git.mounts(engine) if commons.git and GitView.needed(engine) else None
+        layout = survey(engine, git)
+        if first and commons.git:
+            commons.git.mask(layout.having(Access.NONE))
+        return Plan(layout, workspace, engine.places.home, self._folder, git, engine.could_allow("net"))
+
+    def _make_folder(self, folder: str) -> None:
+        """`reports/**` is no use to a command if `reports` is missing and its parent is read-only."""
+        paths, parent = self.engine.paths, os.path.dirname(folder)
+        if os.path.lexists(folder) or os.path.realpath(folder) != folder:
+            return
+        if paths.access(paths.root.at(parent)) is not Access.WRITE:
+            self._make_folder(parent)
+            with suppress(OSError):
+                os.mkdir(folder)
+                self._made_folders.append(folder)
+
+    async def _open(self, plan: Plan) -> Sandbox:
+        run = self._run
+        environ = run.settings.environ
+        if self._problem:
+            sandbox = await Sandbox.attempt(UNCONFINED, plan, self.engine, environ)
+            if not isinstance(sandbox, Sandbox):
+                raise Unavailable([sandbox])
+        else:
+            chosen = self.report.backend if self.report else None
+            sandbox = await Sandbox.open(chosen or run.settings.sandbox, plan, self.engine, environ)
+        sandbox.set_environment(command_environment(run.settings.policy, environ, run.commons.keys))
+        return sandbox
+
+    async def _watch(self, sandbox: Sandbox) -> None:
+        layout, changes = sandbox.plan.layout, self._run.commons.changes
+        writable = layout.having(Access.WRITE)
+        if not self._watched and (writable or sandbox.name is None):
+            unheld = [] if sandbox.launch.holds_mounts else layout.carved_out()
+            if sandbox.name is None:
+                unheld += [path for path in layout.having(Access.READ) if is_within(path, changes.workspace)]
+            await changes.watch(self.engine, writable, sandbox.exposes, list(dict.fromkeys(unheld)))
+        self._watched = True

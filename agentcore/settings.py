@@ -1,0 +1,51 @@
+"""All that an agent is set up with. It is frozen, so a turn or a child holds a snapshot."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from .approval import Approver, Authorizer
+from .budget import Limits
+from .extension import Extension
+from .messages import Effort
+from .policy.policy import Backend, Policy
+from .policy.rules import Verdict
+from .prompt.system import SystemPrompt
+from .provider import Provider
+from .tooling import Tool
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    provider: Provider
+    policy: Policy
+    workspace: str
+    environ: Mapping[str, str]
+    tools: tuple[Tool[Any], ...]
+    extensions: tuple[Extension, ...]
+    prompt: SystemPrompt
+    limits: Limits
+    effort: Effort | None
+    max_output_tokens: int | None
+    replay_reasoning: bool
+    sandbox: Backend
+    sandbox_fallback: Verdict
+    require_sandbox: bool
+    approver: Approver | None
+    authorizer: Authorizer | None
+    present: Callable[[Tool[Any]], bool] | None
+    host: Any
+    protect: tuple[str, ...]  # the operator's own files, which a run may read but not change
+    outputs: tuple[str, ...]  # files that are written during the run, but not by it
+    fail_on_denial: bool
+    require_changes: bool
+
+    def summary(self) -> dict[str, Any]:
+        """For the transcript."""
+        recorded = (
+            *("limits", "effort", "max_output_tokens", "replay_reasoning"),
+            *("sandbox", "sandbox_fallback", "fail_on_denial", "require_changes"),
+        )
+        options = {"model": self.provider.model, "policy": self.policy.name}
+        options |= {name: getattr(self, name) for name in recorded}
+        return options | {name: value for each in self.extensions for name, value in each.options().items()}

@@ -1,0 +1,68 @@
+"""The shell."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from ..policy.rules import Effect
+from ..tooling import Arguments, Tool, ToolOutput
+
+if TYPE_CHECKING:
+    from ..context import ToolContext
+    from ..sandbox.shell import CommandResult
+
+DEFAULT_SECONDS = 120
+
+# What the kernel's refusals look like in output. Left unexplained, a model tries sudo and chmod.
+_REFUSALS = {
+    ("Read-only file system", "Permission denied", "Device or resource busy", "Operation not permitted"): (
+        "If this is about a path that the permissions do not cover, the sandbox refused it by policy."
+    ),
+    ("Network is unreachable", "name resolution", "Could not resolve host", "EAI_AGAIN"): (
+        "The sandbox closes the network by policy, but for listed hosts through $HTTPS_PROXY."
+    ),
+    ("File size limit exceeded", "File too large", "MemoryError", "Cannot allocate memory"): (
+        "The policy limits the memory and the file size of commands."
+    ),
+}
+
+
+class BashArguments(Arguments, frozen=True):
+    command: str
+    timeout: Annotated[float, Meta(gt=0, description=f"Seconds, default {DEFAULT_SECONDS}")] | None = None
+    cwd: str | None = None
+    justification: (
+        Annotated[str, Meta(description="For the audit log, if the command looks risky")] | None
+    ) = None
+
+
+class BashTool(Tool[BashArguments]):
+    name = "bash"
+    description = (
+        "Run a command in a new bash, in the workspace, with no stdin or terminal. Gives stdout and stderr, "
+        "cut in the middle if long. Files in $TMPDIR last between calls; cd and variables do not."
+    )
+    arguments = BashArguments
+    needs = "exec"
+
+    def effects(self, args: BashArguments) -> list[Effect]:
+        command = Effect("exec", args.command, args.cwd or "")
+        return [command, Effect("read", args.cwd)] if args.cwd else [command]
+
+    async def run(self, args: BashArguments, context: "ToolContext") -> ToolOutput:
+        seconds = args.timeout or DEFAULT_SECONDS
+        return describe_result(
+            await context.run_command(args.command, cwd=args.cwd, timeout=seconds), seconds
+        )
+
+
+def describe_result(result: "CommandResult", seconds: float) -> ToolOutput:
+    lines = [result.output.rstrip("\n")] if result.output.strip() else []
+    if result.status is None:
+        lines.append(f"[Timed out after {seconds:g} seconds, and was killed.]")
+    elif result.status:
+        lines.append(f"[Exit status {result.status}]")
+    lines += [
+        f"[{note}]" for signs, note in _REFUSALS.items() if any(sign in result.output for sign in signs)
+    ]
+    return ToolOutput("\n".join(lines) or "(no output)", is_error=result.status != 0)

@@ -1,0 +1,81 @@
+"""The one way out for a run's events: redacted, then written, then announced."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from ..events import Delta, Event, RunStarted, ToolProgress
+from ..redaction import Redactor
+from ..text import valid_unicode
+from .writer import Writer
+
+Listener = Callable[[Event], object]
+T = TypeVar("T")
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+
+
+class Log:
+    def __init__(self, writer: Writer, redactor: Redactor, listeners: Sequence[Listener]) -> None:
+        self.writer, self.listeners = writer, listeners
+        self._redactor = redactor
+        self.started = False
+        self.waiting: list[Event] = []  # what comes before `run.start` waits for it
+
+    def emit(self, event: Event) -> None:
+        self.waiting.append(event)
+        if not self.started and isinstance(event, RunStarted):
+            self.started = True
+            self.waiting.insert(0, self.waiting.pop())
+        while self.started and self.waiting:
+            announce(self.listeners, self.record(self.waiting.pop(0)))
+
+    def record(self, event: AnyEvent) -> AnyEvent:
+        """Returns the event as it may be shown."""
+        if isinstance(event, Delta):  # redacted where it is streamed, across the borders of the pieces
+            return event
+        try:
+            encoded = msgspec.json.encode(event)
+        except UnicodeEncodeError:
+            encoded = b""
+        if not encoded or self._redactor.suspects(encoded.decode()):
+            event = self.presentable(event)
+            encoded = msgspec.json.encode(event)
+        if not isinstance(event, ToolProgress):
+            self.writer.append(encoded)
+        return event
+
+    def presentable(self, value: T) -> T:
+        return _with_texts(value, lambda text: self._redactor(valid_unicode(text)))
+
+
+def announce(listeners: Sequence[Listener], event: Event) -> None:
+    for listener in tuple(listeners):
+        try:
+            listener(event)
+        except Exception as error:  # a host's display must not decide how the run ends
+            problem = {"message": "An agent's event listener failed", "exception": error}
+            asyncio.get_running_loop().call_exception_handler(problem)
+
+
+# Fields that hold the format's own words or opaque bytes. Changing them would only break the record.
+_VERBATIM = frozenset({"status", "decision", "kind", "stop", "data", "sha256"})
+
+
+def _with_texts(value: T, change: Callable[[str], str]) -> T:
+    """A copy with every text changed. One that has an `altered` field says if anything was."""
+    result: object = value
+    if isinstance(value, str):
+        result = change(value)
+    elif isinstance(value, dict):
+        result = {_with_texts(key, change): _with_texts(item, change) for key, item in value.items()}
+    elif isinstance(value, list | tuple):
+        result = type(value)(_with_texts(item, change) for item in value)
+    elif isinstance(value, msgspec.Struct):
+        old = {name: item for name, item in msgspec.structs.asdict(value).items() if name not in _VERBATIM}
+        new = {name: _with_texts(item, change) for name, item in old.items()}
+        if "altered" in old and new != old:
+            new["altered"] = True
+        result = msgspec.structs.replace(value, **new)
+    return result  # type: ignore[return-value]

@@ -1,0 +1,136 @@
+"""A running turn: the handle that a host holds, and the life of the run behind it."""
+
+import asyncio
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from . import __version__
+from .closing import conclude
+from .commons import Commons
+from .conversation import Conversation
+from .errors import AgentError, Cancelled, as_agent_error
+from .events import FORMAT, RunEnded, RunStarted
+from .loop import take_turn
+from .messages import UserMessage
+from .policy.rules import Effect
+from .result import Result
+from .run import Run
+from .settings import Settings
+from .transcript.log import Listener, announce
+from .transcript.writer import Writer
+
+
+class Turn:
+    """Await it for the `Result`. However the run ends, that is a result and not an exception."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        conversation: Conversation,
+        messages: Sequence[UserMessage],
+        *,
+        open_writer: Callable[[], Writer],
+        listeners: Sequence[Listener],
+        grants: set[Effect],
+        resume: bool = False,
+    ) -> None:
+        self._settings, self._conversation, self._resume = settings, conversation, resume
+        self._open_writer, self._listeners, self._grants = open_writer, listeners, grants
+        self._waiting = list(messages)
+        self._run: Run | None = None
+        self._work: asyncio.Task[None] | None = None
+        self._aborted: AgentError | None = None
+        self._task = asyncio.create_task(self._live())
+
+    def __await__(self) -> Generator[Any, None, Result]:
+        return self._result().__await__()
+
+    @property
+    def done(self) -> bool:
+        return self._task.done()
+
+    @property
+    def cancelled(self) -> bool:
+        return isinstance(self._aborted, Cancelled)
+
+    def cancel(self, *, signal: int | None = None) -> None:
+        """Interrupt whatever runs. The transcript is still closed, and changes are still accounted for."""
+        self._abort(Cancelled(signal=signal))
+
+    def _abort(self, reason: AgentError) -> None:
+        if self._aborted is None and not (self._work and self._work.done()):
+            self._aborted = reason
+            if self._work:
+                self._work.cancel()
+
+    async def _result(self) -> Result:
+        try:
+            return await asyncio.shield(self._task)
+        except asyncio.CancelledError:
+            self.cancel()
+            await asyncio.wait([self._task])
+            raise
+
+    async def _live(self) -> Result:
+        try:
+            self._settings.provider.check()
+            with closing(Commons(self._settings, self._open_writer(), self._listeners)) as commons:
+                run = self._run = Run(self._settings, commons, self._conversation, grants=self._grants)
+                error = await self._supervise(run)
+                return await conclude(run, error, lambda: self._announce(run))
+        except Exception as error:  # there is no transcript to end, but listeners still hear of the end
+            ended = RunEnded.from_error(as_agent_error(error))
+            announce(self._listeners, ended)
+            return Result.of(ended, None)
+
+    async def _supervise(self, run: Run) -> AgentError | None:
+        """The work is a task of its own, so that cancelling it cannot reach the clean-up."""
+        budget = run.commons.budget
+        deadline = asyncio.get_running_loop().call_later(
+            budget.limits.seconds, self._abort, budget.out_of_time()
+        )
+        try:
+            if self._aborted is None:
+                self._work = asyncio.create_task(self._do_work(run))
+                await self._work
+        except asyncio.CancelledError:
+            return self._aborted or Cancelled()
+        except Exception as error:
+            return self._aborted or as_agent_error(error)
+        finally:
+            deadline.cancel()
+        return self._aborted
+
+    async def _do_work(self, run: Run) -> None:
+        run.commons.open()
+        run.open_with(self._waiting)
+        async with run.extensions_alive():
+            if any(extension.needs_shell for extension in self._settings.extensions):
+                await run.shell.require(may_ask=False)
+            elif any(tool.needs == "exec" for tool in run.refresh_tools().offered):
+                await (
+                    run.shell.require(may_ask=run.can_ask)
+                    if self._settings.require_sandbox
+                    else run.shell.missing()
+                )
+            self._announce(run)
+            await take_turn(run)
+
+    def _announce(self, run: Run) -> None:
+        """`run.start` names the sandbox, so it waits for it. A run that got none still has the record."""
+        if not run.commons.log.started:
+            policy = msgspec.to_builtins(msgspec.structs.replace(self._settings.policy, tests=()))
+            run.emit(
+                RunStarted(
+                    format=FORMAT,
+                    version=__version__,
+                    workspace=run.engine.places.workspace,
+                    options=self._settings.summary(),
+                    policy=policy,
+                    sandbox=run.shell.report,
+                    resumed=self._resume,
+                )
+            )

@@ -1,0 +1,111 @@
+"""The workspace before a run's first change, so that we can say what the run changed, and only that."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from ..git import GitError, NeutralGit, Repository
+from . import nofollow
+from .ignore import Ignores
+from .snapshot import Stat, scan
+
+# Git's index vouches for clean tracked files. Of the others, this many are hashed; past that, a file
+# that was rewritten with the same bytes counts as changed.
+MAX_HASHED_FILES = 5000
+MAX_HASHED_BYTES = 128 << 20
+
+
+class Baseline:
+    def __init__(self, root: str, folder: str, *, keep_if: Callable[[str], bool] | None = None) -> None:
+        """`folder` is ours to write. A file for which `keep_if` holds is copied, unless git has it."""
+        self.root, self._folder = root, folder
+        self.repository = Repository.around(root)
+        self.files = self.scan()
+        self.tracked: set[str] = set()
+        self.blobs: dict[str, str] = {}  # git's id of each clean tracked file
+        self.copies: dict[str, str] = {}
+        self._digests: dict[str, bytes] = {}
+        self._ignores = Ignores(root)
+        os.makedirs(f"{folder}/copies")
+        if self.repository:
+            with suppress(GitError, FileNotFoundError):
+                self._read_index(self.repository)
+        self._remember_others(keep_if)
+
+    def scan(self) -> dict[str, Stat]:
+        return scan(self.root, lambda folder: not _holds_objects(folder))
+
+    def touched(self, now: dict[str, Stat]) -> list[str]:
+        """Every path whose marks differ, git's own files and ignored ones included."""
+        return sorted({path for path, _ in self.files.items() ^ now.items()})
+
+    def changed(self, now: dict[str, Stat], written: Collection[str]) -> list[str]:
+        """The paths that differ in content or mode. Ignored files count only if a tool has `written` them."""
+        ignores = Ignores(self.root)
+
+        def counts(path: str) -> bool:
+            if ".git" in path.split("/"):
+                return False
+            if path in self.files and self._ignores.ignored(path):
+                return path in self.tracked or path in written
+            return path in self.files or path in written or not ignores.ignored(path)
+
+        return [path for path in self.touched(now) if counts(path) and self.differs(path, now.get(path))]
+
+    def differs(self, path: str, now: Stat | None) -> bool:
+        before = self.files.get(path)
+        if before is None or now is None:
+            return any(found and (found.is_file or found.is_link) for found in (before, now))
+        if before.size != now.size or (before.mode ^ now.mode) & (0o170000 | stat.S_IXUSR):
+            return True
+        try:
+            if blob := self.blobs.get(path):
+                return self._digest(path, now, "sha1" if len(blob) == 40 else "sha256").hex() != blob
+            return path not in self._digests or self._digest(path, now) != self._digests[path]
+        except OSError:
+            return True
+
+    def _read_index(self, repository: Repository) -> None:
+        git = NeutralGit(f"{self._folder}/git", repository.root, repository)
+        shutil.copy2(f"{repository.git_dir}/index", f"{git.folder}/index")
+        listing = os.fsdecode(git("-C", self.root, "ls-files", "-z", "-v", "--stage", "--modified"))
+        for entry in listing.split("\0")[:-1]:
+            details, _, path = entry.partition("\t")
+            if details[0] == "H" and path not in self.tracked:
+                self.blobs[path] = details[9:-2]  # "H MODE ID STAGE"
+            else:
+                self.blobs.pop(path, None)
+            self.tracked.add(path)
+
+    def _remember_others(self, keep_if: Callable[[str], bool] | None) -> None:
+        hashed_bytes = 0
+        for path, found in self.files.items():
+            spent = len(self._digests) >= MAX_HASHED_FILES or hashed_bytes + found.size > MAX_HASHED_BYTES
+            if path in self.blobs or (spent and not keep_if) or "/.git/" in f"/{path}/":
+                continue
+            if (found.is_file or found.is_link) and (path in self.tracked or not self._ignores.ignored(path)):
+                with suppress(OSError):
+                    self._digests[path] = self._digest(path, found)
+                    hashed_bytes += found.size
+                    if keep_if and keep_if(path):
+                        copy = f"{self._folder}/copies/{len(self.copies)}"
+                        self.copies[path] = shutil.copy(f"{self.root}/{path}", copy, follow_symlinks=False)
+
+    def _digest(self, path: str, found: Stat, algorithm: str = "sha1") -> bytes:
+        """As git hashes a blob."""
+        digest = hashlib.new(algorithm, b"blob %d\0" % found.size)
+        if found.is_link:
+            digest.update(os.fsencode(os.readlink(f"{self.root}/{path}")))
+            return digest.digest()
+        with nofollow.open_file(f"{self.root}/{path}") as file:
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+        return digest.digest()
+
+
+def _holds_objects(folder: str) -> bool:
+    parent, name = os.path.split(folder)
+    return len(name) == 2 and f"/{parent}".endswith("/.git/objects")

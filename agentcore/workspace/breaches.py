@@ -1,0 +1,129 @@
+"""What mounts cannot prevent: finding the changes that break the policy, and undoing them."""
+
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack, suppress
+
+from msgspec import Struct
+
+from ..policy.engine import Engine
+from ..policy.paths import Access
+from ..policy.rules import Decision
+from .snapshot import Stat, scan, unlock
+
+MAX_BACKUP_BYTES = 512 << 20
+
+
+class Breach(Struct, frozen=True):
+    path: str
+    decision: Decision
+    moved_to: str | None  # None where the file was deleted, or could not be moved
+    undone: bool
+
+
+class Watch:
+    """Remembers one tree that commands can write, and restores what they should not have touched."""
+
+    def __init__(self, root: str, before: Mapping[str, Stat], engine: Engine, backups: str) -> None:
+        self.root, self._before, self._engine, self._backups = root, before, engine, backups
+        self._links = {
+            path: os.readlink(f"{root}/{path}")
+            for path, found in before.items()
+            if found.is_link and not self._judge(path, found).allowed
+        }
+        self._copies: dict[str, str] = {}
+
+    def back_up(self, guarded: Iterable[str]) -> None:
+        """Copy these files and folders, which this sandbox cannot keep commands from changing."""
+        os.makedirs(self._backups, exist_ok=True)
+        room = MAX_BACKUP_BYTES
+        for top in (os.path.relpath(path, self.root) for path in guarded):
+            below = [os.path.normpath(f"{top}/{path}") for path in scan(f"{self.root}/{top}")]
+            for path in (top, *below):
+                found = self._before.get(path)
+                if found and found.is_file and found.size <= room and not self._judge(path, found).allowed:
+                    with suppress(OSError):
+                        self._copies[path] = shutil.copy2(
+                            f"{self.root}/{path}", f"{self._backups}/{len(self._copies)}"
+                        )
+                        room -= found.size
+
+    def undo(
+        self,
+        now: Mapping[str, Stat],
+        exposed: Callable[[str], bool],
+        exempt: Collection[str],
+        aside: Callable[[], str],
+    ) -> list[Breach]:
+        """`exposed` says where commands could write: a change anywhere else is somebody else's."""
+        offences = []
+        for path in sorted({path for path, _ in self._before.items() ^ now.items()}):
+            absolute = f"{self.root}/{path}"
+            if absolute in exempt or self._is_intact(path, now.get(path)):
+                continue
+            decision = self._judge(path, now.get(path) or self._before[path])
+            if not decision.allowed and exposed(absolute):
+                offences.append((path, decision))
+        # All go before any comes back: a link may stand where a folder has to be.
+        moved = {path: self._move_aside(path, aside()) for path, _ in offences if path in now}
+        return [
+            Breach(
+                f"{self.root}/{path}",
+                decision,
+                moved.get(path),
+                moved.get(path, "") is not None and self._restore(path),
+            )
+            for path, decision in offences
+        ]
+
+    def _judge(self, path: str, found: Stat) -> Decision:
+        return self._engine.paths.judge_entry(f"{self.root}/{path}", is_link=found.is_link)
+
+    def _is_intact(self, path: str, found: Stat | None) -> bool:
+        """A new hard link or a `touch` changes a file's marks, but not the file."""
+        if found is None or path not in self._copies or found[:2] != self._before[path][:2]:
+            return False
+        with open(self._copies[path], "rb") as copy, open(f"{self.root}/{path}", "rb") as file:
+            return copy.read() == file.read()
+
+    def _move_aside(self, path: str, aside: str) -> str | None:
+        source = f"{self.root}/{path}"
+        target = os.path.join(aside, self._engine.places.display(source).lstrip("/"))
+        with suppress(OSError), ExitStack() as unlocked:
+            for depth in range(path.count("/") + 1):
+                folder = "/".join([self.root, *path.split("/")[:depth]])
+                if not os.access(folder, os.W_OK | os.X_OK):
+                    unlock(folder, unlocked)
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            if os.path.islink(source) or os.path.isfile(source):
+                shutil.move(source, target)
+            else:
+                os.unlink(source)  # a pipe or socket holds nothing to keep
+        if os.path.lexists(source):
+            return None
+        self._remove_emptied(os.path.dirname(source))
+        return target
+
+    def _remove_emptied(self, folder: str) -> None:
+        paths = self._engine.paths
+        with suppress(OSError):
+            while folder != self.root and paths.access(paths.root.at(folder)) is not Access.WRITE:
+                os.rmdir(folder)
+                folder = os.path.dirname(folder)
+
+    def _restore(self, path: str) -> bool:
+        target = f"{self.root}/{path}"
+        folder = os.path.dirname(target)
+        if path not in self._before:
+            return True
+        if os.path.realpath(folder) != folder or os.path.lexists(target):
+            return False
+        with suppress(OSError, KeyError):
+            os.makedirs(folder, exist_ok=True)
+            if path in self._links:
+                os.symlink(self._links[path], target)
+            else:
+                shutil.copy2(self._copies[path], target)
+            return True
+        return False

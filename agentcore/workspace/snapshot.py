@@ -1,0 +1,69 @@
+"""What a tree holds at one moment, by the file system's own marks."""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+
+class Stat(NamedTuple):
+    mode: int
+    size: int
+    changed_ns: int  # ctime, which unlike mtime no command can set back
+    inode: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stat":
+        return cls(status.st_mode, status.st_size, status.st_ctime_ns, status.st_ino)
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+
+def scan(root: str, descend: Callable[[str], bool] = lambda folder: True) -> dict[str, Stat]:
+    """All but folders, by relative path. No link is followed."""
+    found: dict[str, Stat] = {}
+    folders = [""]
+    with ExitStack() as unlocked:
+        while folders:
+            prefix = folders.pop()
+            with suppress(OSError):
+                descriptor = _open_folder(f"{root}/{prefix}", unlocked)
+                try:
+                    for entry in os.scandir(descriptor):
+                        if entry.is_dir(follow_symlinks=False):
+                            if descend(prefix + entry.name):
+                                folders.append(f"{prefix}{entry.name}/")
+                            continue
+                        try:
+                            status = entry.stat(follow_symlinks=False)
+                        except FileNotFoundError:
+                            continue
+                        marks = status.st_mode, status.st_size, status.st_ctime_ns, status.st_ino
+                        found[prefix + entry.name] = tuple.__new__(
+                            Stat, marks
+                        )  # a third of the time of Stat()
+                finally:
+                    os.close(descriptor)
+    return found
+
+
+def unlock(folder: str, until: ExitStack) -> None:
+    """A command may close a folder to us, to hide what is in it. It is ours, so we can open it again."""
+    mode = stat.S_IMODE(os.lstat(folder).st_mode)
+    os.chmod(folder, mode | stat.S_IRWXU)
+    until.callback(os.chmod, folder, mode)
+
+
+def _open_folder(folder: str, unlocked: ExitStack) -> int:
+    try:
+        return os.open(f"{folder}.", os.O_RDONLY | os.O_DIRECTORY)  # the dot needs the right to search
+    except PermissionError:
+        unlock(folder, unlocked)
+        return os.open(folder, os.O_RDONLY | os.O_DIRECTORY)

@@ -1,0 +1,76 @@
+"""From resolved options to an `Agent`."""
+
+import os
+import stat
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from agentcore import Agent, InvalidInput, Limits, Provider
+from agentcore.providers import open_provider
+from agentcore.sources import Source
+
+from .config import Setup
+from .options import Options, seconds
+
+_NO_MODEL = """\
+No model is named. Pass -m PROVIDER:NAME or set AGENT_MODEL, for example:
+  -m anthropic:claude-opus-5-5                        with ANTHROPIC_API_KEY
+  -m openai:gpt-6.2-sol                               with OPENAI_API_KEY
+  -m chat:NAME --base-url http://localhost:8000/v1    any Chat Completions server
+  -m script:replies.yaml                              scripted replies, with no key"""
+
+
+def build_provider(setup: Setup) -> Provider:
+    options = setup.options
+    if not options.model:
+        raise InvalidInput(_NO_MODEL)
+    deadlines = _given(idle_timeout=options.idle_timeout and seconds(options.idle_timeout))
+    return open_provider(options.model, base_url=options.base_url, repository=setup.workspace, **deadlines)
+
+
+def build_agent(setup: Setup, provider: Provider, variables: Mapping[str, Any], **arguments: Any) -> Agent:
+    """`arguments` are passed on: they are what differs between the commands."""
+    options = setup.options
+    protect = [*setup.files, *(setup.template.files if setup.template else ())]
+    if options.system_template:
+        from agentcore import Template
+
+        layout = Template(Source.named(options.system_template, setup.workspace))
+        arguments["system_template"] = lambda slots: layout.render({**variables, **slots}).strip()
+        protect += layout.files
+    passed_on = (
+        *("system_prompt", "append_prompt", "effort", "max_output_tokens", "replay_reasoning", "retries"),
+        *("sandbox", "sandbox_fallback", "fail_on_denial", "require_changes"),
+    )
+    return Agent(
+        provider,
+        policy=setup.policy,
+        workspace=setup.workspace,
+        preferences="\n".join(f"- {wish}" for wish in options.preferences),
+        limits=build_limits(options),
+        require_sandbox=True,
+        protect=protect,
+        outputs=_redirected_streams(),
+        **_given(**{name: getattr(options, name) for name in passed_on}),
+        **arguments,
+    )
+
+
+def build_limits(options: Options) -> Limits:
+    deadline = options.timeout and seconds(options.timeout)
+    return Limits(**_given(steps=options.max_steps, tool_calls=options.max_tool_calls, seconds=deadline))
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _redirected_streams() -> list[str]:
+    """After `agent run > result.json`, that file is ours, and no change that the model made."""
+    paths = []
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if stat.S_ISREG((status := os.fstat(descriptor)).st_mode) and status.st_nlink:
+                paths.append(os.readlink(f"/proc/self/fd/{descriptor}"))
+    return paths

@@ -1,0 +1,110 @@
+"""`agent preview` and `agent tools`: what a run would send and offer."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from ..options import with_options
+from .run import PromptArgument
+
+if TYPE_CHECKING:
+    from agentcore import Agent, Preview
+
+T = TypeVar("T")
+
+EXAMPLES = """Examples:
+
+agent preview "Fix the failing test" -m anthropic:claude-opus-5-5 -p coding
+
+agent preview -t triage --var-file issue=issue.md --body | sha256sum"""
+
+
+@with_options()
+def preview(
+    prompt: PromptArgument = None,
+    body: Annotated[
+        bool, typer.Option("--body", help="Print the body's exact bytes, and nothing else.")
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Show the first request that `run` would send. Needs no key, and sends and writes nothing."""
+    import msgspec
+
+    from .. import console
+    from ..assembly import build_agent, build_provider
+    from ..config import resolve
+    from ..prompt import read_task
+
+    setup = resolve(flags)
+    provider = build_provider(setup)
+    task, variables = read_task(setup, prompt)
+    shown = _ask(build_agent(setup, provider, variables), lambda agent: agent.preview(task))
+    for note in shown.notes:
+        console.err(f"note: {note}")
+    if body:
+        console.write(shown.body)
+    elif setup.options.output in ("json", "jsonl"):
+        fields = msgspec.structs.asdict(shown) | {"body": msgspec.Raw(shown.body)}
+        console.out_json({name: value for name, value in fields.items() if name != "request"})
+    else:
+        console.out("\n".join(_for_people(shown)))
+
+
+@with_options()
+def tools(**flags: Any) -> None:
+    """List the tools that a run with these options would offer."""
+    from agentcore.providers import open_provider
+    from agentcore.text import one_line
+
+    from .. import console
+    from ..assembly import build_agent, build_provider
+    from ..config import resolve
+
+    setup = resolve(flags)
+    provider = build_provider(setup) if setup.options.model else open_provider("anthropic:any", environ={})
+    offered = _ask(build_agent(setup, provider, {}), lambda agent: agent.tools())
+    if setup.options.output in ("json", "jsonl"):
+        console.out_json(offered)
+        return
+    width = max((len(tool.name) for tool in offered), default=0)
+    rows = (
+        f"{t.name:{width}}  {t.family:8}  {t.origin:8}  {one_line(t.description.split('. ')[0], 80)}"
+        for t in offered
+    )
+    console.out("\n".join(rows))
+
+
+def _ask(agent: "Agent", question: Callable[["Agent"], Awaitable[T]]) -> T:
+    import asyncio
+
+    async def ask() -> T:
+        async with agent:
+            return await question(agent)
+
+    return asyncio.run(ask())
+
+
+def _for_people(shown: "Preview") -> Iterator[str]:
+    from agentcore.messages import AssistantMessage, ToolResult
+
+    yield f"{shown.method} {shown.url}"
+    yield from (f"{name}: {value}" for name, value in shown.headers.items())
+    yield f"\n== system ==\n{shown.request.system}\n\n== tools =="
+    for tool in shown.request.tools:
+        required = tool.schema.get("required", ())
+        arguments = ", ".join(
+            name + "?" * (name not in required) for name in tool.schema.get("properties", ())
+        )
+        yield f"{tool.name}({arguments})\n    {tool.description}"
+    for message in shown.request.messages:
+        calls = message.calls if isinstance(message, AssistantMessage) else ()
+        role = (
+            f"result of {message.name}" if isinstance(message, ToolResult) else message.__struct_config__.tag
+        )
+        yield "\n".join(
+            [f"\n== {role} ==", message.text, *(f"{call.name} {call.arguments}" for call in calls)]
+        )
+    yield "\n== tokens (estimated) =="
+    yield from (f"{section:20}{amount:>10,}" for section, amount in shown.tokens.items())
+    yield f"\n{len(shown.body):,} bytes, sha256 {shown.sha256}"

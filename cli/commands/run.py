@@ -1,0 +1,39 @@
+"""`agent run`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..options import with_options
+
+PromptArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[PROMPT]", help="The task. - reads it from stdin.", show_default=False),
+]
+
+EXAMPLES = """Examples:
+
+agent run "Fix the failing test" -m anthropic:claude-opus-5-5 -p coding --check "pytest -q"
+
+git diff origin/main | agent run -t review --var-file diff=- -o json
+
+Exit codes: 0 completed, 1 failed, 2 invalid, 3 denied, 4 no sandbox, 5 provider error, 6 limit, 7 loop, \
+70 internal error, 130 and 143 cancelled."""
+
+
+@with_options()
+def run(context: typer.Context, prompt: PromptArgument = None, **flags: Any) -> None:
+    """Run one headless turn."""
+    from ..assembly import build_agent, build_provider
+    from ..config import resolve
+    from ..progress import Progress
+    from ..prompt import read_task
+    from ..running import drive, recording
+
+    setup = resolve(flags)
+    context.obj["output"] = setup.options.output
+    provider = build_provider(setup)
+    task, variables = read_task(setup, prompt)
+    progress = Progress.for_stderr(quiet=bool(setup.options.quiet))
+    agent = build_agent(setup, provider, variables, **recording(setup.options))
+    raise typer.Exit(drive(agent, lambda: agent.submit(task), setup.options, progress).exit_code)
