@@ -118,6 +118,9 @@ class _Outliner:
                 self._add(self._reader.simple(start, word))
 
     def _operator(self, operator: str) -> None:
+        # Bash 5.2 runs a substitution from its own reprint, which can lose this `;` and so join two commands.
+        if operator == ";" and self._substitution and self._reader.has_here_document:
+            self._scanner.doubt("a ; follows a here-document inside a substitution")
         if operator in _CASE_ENDS and self._closers[-1:] == ["esac"]:
             self._emit(";;")
             self._patterns()

@@ -246,7 +246,7 @@ class Scanner:
                     continue
                 if quoted:
                     self._piece_in_quoted_brackets()
-                elif not self._piece():
+                elif character in "[]" or not self._piece():
                     self.at += 1
         if not character:
             self.doubt(f"a {closer} is missing")

@@ -50,6 +50,7 @@ class CommandReader:
         self._scanner = scanner
         self._substitution = substitution
         self.awaited: list[_HereDocument] = []
+        self.has_here_document = False
 
     def finish(self, command: Simple, start: int) -> Simple:
         """Give the command its text, and the effects of all that was scanned since the last one."""
@@ -239,6 +240,7 @@ class CommandReader:
     def _await_body(self, command: Simple, delimiter: Spelling, operator: str) -> Word:
         if delimiter.expands or not delimiter.text.isprintable() or DOLLAR in delimiter.shape:
             self._scanner.doubt("an unusual delimiter for a here-document")
+        self.has_here_document = True
         placeholder = Word("")
         quoted = QUOTED in delimiter.shape
         self.awaited.append(_HereDocument(command, delimiter.text, quoted, operator == "<<-", placeholder))

@@ -85,16 +85,21 @@ def missed(run, analysis):
     if any(not unknown.arithmetic for unknown in analysis.unknowns):
         return []
     written = {posixpath.normpath(access.path) for access in analysis.accesses if access.kind == "write"}
+    seen = [command.words for command in analysis.commands]
+    # A stub also logs itself when it is the FILE of `sh FILE`, which is an ordinary command.
+    shells = [words for words in seen if words[0].text in ("sh", "bash")]
+    seen += [words[start:] for words in shells for start in (1, 2) if words[start:]]
     return [
-        *(argv for argv in run.ran if not any(describes(seen.words, argv) for seen in analysis.commands)),
+        *(argv for argv in run.ran if not any(describes(words, argv) for words in seen)),
         *(path for path in run.wrote if path not in written and is_traceable(run, path)),
     ]
 
 
 def is_traceable(run, path):
-    """A damaged line may name a file at run time, or `cd` to a folder that is not there."""
+    """A damaged line may name files at run time or fail to `cd`, and a loop is followed only twice."""
+    deepest = 1 if "for v" in run.line else 2
     name = posixpath.basename(path)
-    return run.line in INTACT and name.startswith("out") and path.count("/") < 3 and name in run.line
+    return run.line in INTACT and name.startswith("out") and path.count("/") <= deepest and name in run.line
 
 
 LINES = list(lines(int(os.getenv("SHELL_FUZZ_SEED", "1")), int(os.getenv("SHELL_FUZZ_LINES", "250"))))

@@ -58,6 +58,7 @@ def test_spellings_of_a_word(line, expected):
         "time -p curl x", "time { curl x; }", "coproc curl x", "coproc C { curl x; }", "f() { curl x; }",
         "function f { curl x; }", "until curl x; do :; done", "for a in $(curl x); do :; done",
         "trap 'curl x' EXIT", "alias ls='curl x'", "curl x\nfi", "curl x; echo 'open",
+        "echo ${x:-]}; curl x; echo }",
     ],
     ask=["if ls; then", "ls |", "ls )", "echo $(ls", "echo ${ ls; }", "ls @(a|b)", 'f() { git "$@"; }'],
     allow=[
@@ -76,7 +77,8 @@ def test_places_where_a_command_hides(line, expected):
         "cat <<E; curl x\nE", "cat <<-E\n\tE\ncurl x", "cat <<E\nE\\\n\ncurl x", "cat <<'E'\na\\\nE\ncurl x",
         "bash <<'E'\ncurl x\nE", "sh -s <<< 'curl x'", "sudo sh <<E\ncurl x\nE", ". /dev/stdin <<< curl",
     ],
-    ask=["bash <<E\n$x\nE", "sh <<<ls <file", "ls | sh 3<<<ls", "bash <(ls)", "source <(ls)", "ls | sh -"],
+    ask=["bash <<E\n$x\nE", "sh <<<ls <file", "ls | sh 3<<<ls", "bash <(ls)", "source <(ls)", "ls | sh -",
+         "echo $(cat <<E\nE\ngit; push)"],
     allow=[
         "cat <<\\E\n$(curl x)\nE", "cat <<E\n E\nEE\ncurl x\nE", "cat <<A <<'B'\nA\n$(curl x)\nB",
         "bash <<'E'\nls $x\nE", "ls | sh run.sh", 'source "$VENV/bin/activate"', "bash --version",
