@@ -31,3 +31,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+generated: $(INSTALLED)
+	$(BIN)/python scripts/generate.py

@@ -67,6 +67,6 @@ class Commons:
 
 
 def _installation() -> list[str]:
-    """Parts of us load late, outside the sandbox. If they lie in the workspace, the run must not change them."""
+    """Parts of us load late, outside the sandbox, so a run must not change them even in its workspace."""
     packages = [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")]
     return [os.path.dirname(__file__), os.path.dirname(os.__file__), *packages]

@@ -163,7 +163,7 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
 def _shaped(node: Node, wanted: msgspec.inspect.Type) -> Any:
     """The node as data, with the spellings that people use brought to the form that `wanted` names."""
     types = msgspec.inspect
-    options = wanted.types if isinstance(wanted, types.UnionType) else (wanted,)
+    options = list(_alternatives(wanted))
     for option in options:
         if isinstance(node.value, dict) and isinstance(option, types.StructType):
             return _shaped_fields(node.value, {field.encode_name: field.type for field in option.fields})
@@ -188,6 +188,16 @@ def _shaped(node: Node, wanted: msgspec.inspect.Type) -> Any:
         if isinstance(option, types.CollectionType) and not node.is_null:
             return [_shaped(node, option.item_type)]  # one item may stand for a list of one
     return node.data()
+
+
+def _alternatives(wanted: msgspec.inspect.Type) -> Iterator[msgspec.inspect.Type]:
+    if isinstance(wanted, msgspec.inspect.Metadata):
+        yield from _alternatives(wanted.type)
+    elif isinstance(wanted, msgspec.inspect.UnionType):
+        for member in wanted.types:
+            yield from _alternatives(member)
+    else:
+        yield wanted
 
 
 def _shaped_fields(entries: dict[str, Node], fields: dict[str, msgspec.inspect.Type]) -> dict[str, Any]:

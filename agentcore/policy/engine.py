@@ -19,6 +19,7 @@ from .shell import Access, CommandRules
 
 SANDBOX_TMP = "/tmp"
 
+_SANDBOX_DEVICES = frozenset({"/dev/tty", "/dev/zero", "/dev/random", "/dev/urandom"})
 _EVERYTHING: dict[Kind, str] = {"write": "**", "exec": "*", "tool": "*"}
 
 
@@ -133,7 +134,7 @@ class Engine:
         return [
             (Effect(access.kind, path), access.part)
             for access, path in paths
-            if not self.in_sandbox_tmp(os.path.normpath(path))
+            if path not in _SANDBOX_DEVICES and not self.in_sandbox_tmp(os.path.normpath(path))
         ]
 
     def _judge_tool(self, name: str, declared: bool) -> Decision:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from ..git import GitError, NeutralGit, Repository
 from . import nofollow
 from .ignore import Ignores
-from .snapshot import Stat, scan
+from .snapshot import Snapshot, Stat, scan
 
 # Git's index vouches for clean tracked files. Of the others, this many are hashed; past that, a file
 # that was rewritten with the same bytes counts as changed.
@@ -35,14 +35,10 @@ class Baseline:
                 self._read_index(self.repository)
         self._remember_others(keep_if)
 
-    def scan(self) -> dict[str, Stat]:
+    def scan(self) -> Snapshot:
         return scan(self.root, lambda folder: not _holds_objects(folder))
 
-    def touched(self, now: dict[str, Stat]) -> list[str]:
-        """Every path whose marks differ, git's own files and ignored ones included."""
-        return sorted({path for path, _ in self.files.items() ^ now.items()})
-
-    def changed(self, now: dict[str, Stat], written: Collection[str]) -> list[str]:
+    def changed(self, now: Snapshot, written: Collection[str]) -> list[str]:
         """The paths that differ in content or mode. Ignored files count only if a tool has `written` them."""
         ignores = Ignores(self.root)
 
@@ -53,7 +49,9 @@ class Baseline:
                 return path in self.tracked or path in written
             return path in self.files or path in written or not ignores.ignored(path)
 
-        return [path for path in self.touched(now) if counts(path) and self.differs(path, now.get(path))]
+        return [
+            path for path in self.files.touched(now) if counts(path) and self.differs(path, now.get(path))
+        ]
 
     def differs(self, path: str, now: Stat | None) -> bool:
         before = self.files.get(path)

@@ -2,15 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, suppress
 
 from msgspec import Struct
 
 from ..policy.engine import Engine
-from ..policy.paths import Access
 from ..policy.rules import Decision
-from .snapshot import Stat, scan, unlock
+from .snapshot import Snapshot, Stat, scan, unlock
 
 MAX_BACKUP_BYTES = 512 << 20
 
@@ -25,7 +24,7 @@ class Breach(Struct, frozen=True):
 class Watch:
     """Remembers one tree that commands can write, and restores what they should not have touched."""
 
-    def __init__(self, root: str, before: Mapping[str, Stat], engine: Engine, backups: str) -> None:
+    def __init__(self, root: str, before: Snapshot, engine: Engine, backups: str) -> None:
         self.root, self._before, self._engine, self._backups = root, before, engine, backups
         self._links = {
             path: os.readlink(f"{root}/{path}")
@@ -51,14 +50,14 @@ class Watch:
 
     def undo(
         self,
-        now: Mapping[str, Stat],
+        now: Snapshot,
         exposed: Callable[[str], bool],
         exempt: Collection[str],
         aside: Callable[[], str],
     ) -> list[Breach]:
         """`exposed` says where commands could write: a change anywhere else is somebody else's."""
         offences = []
-        for path in sorted({path for path, _ in self._before.items() ^ now.items()}):
+        for path in self._before.touched(now):
             absolute = f"{self.root}/{path}"
             if absolute in exempt or self._is_intact(path, now.get(path)):
                 continue
@@ -106,9 +105,8 @@ class Watch:
         return target
 
     def _remove_emptied(self, folder: str) -> None:
-        paths = self._engine.paths
         with suppress(OSError):
-            while folder != self.root and paths.access(paths.root.at(folder)) is not Access.WRITE:
+            while folder != self.root and os.path.relpath(folder, self.root) not in self._before.folders:
                 os.rmdir(folder)
                 folder = os.path.dirname(folder)
 

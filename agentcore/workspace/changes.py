@@ -10,7 +10,7 @@ from ..programs import is_within
 from ..threads import to_the_end
 from .baseline import Baseline
 from .breaches import Breach, Watch
-from .snapshot import Stat, scan
+from .snapshot import Snapshot, scan
 
 
 class Changes:
@@ -22,7 +22,7 @@ class Changes:
         self.written: set[str] = set()  # by file tools, each judged as it happened
         self.approved: set[str] = set()
         self._watches: list[tuple[Watch, Callable[[str], bool]]] = []
-        self._now: dict[str, Stat] = {}
+        self._now: Snapshot | None = None
         self._lock = asyncio.Lock()
 
     async def begin(self) -> Baseline:
@@ -68,7 +68,7 @@ class Changes:
         left_out = {*self._outputs, *(breach.path for breach in breaches)}
         return [path for path in changed if f"{self.workspace}/{path}" not in left_out]
 
-    def _scan(self, root: str) -> dict[str, Stat]:
+    def _scan(self, root: str) -> Snapshot:
         if self.baseline and root == self.workspace:
             return self.baseline.scan()
         return scan(root, lambda folder: os.path.join(root, folder) not in (self.workspace, self._folder))

@@ -26,13 +26,25 @@ class Stat(NamedTuple):
         return stat.S_ISLNK(self.mode)
 
 
-def scan(root: str, descend: Callable[[str], bool] = lambda folder: True) -> dict[str, Stat]:
-    """All but folders, by relative path. No link is followed."""
-    found: dict[str, Stat] = {}
+class Snapshot(dict[str, Stat]):
+    """All but folders, by relative path."""
+
+    def __init__(self) -> None:
+        self.folders: set[str] = set()
+
+    def touched(self, now: "Snapshot") -> list[str]:
+        """Every path whose marks differ."""
+        return sorted({path for path, _ in self.items() ^ now.items()})
+
+
+def scan(root: str, descend: Callable[[str], bool] = lambda folder: True) -> Snapshot:
+    """No link is followed."""
+    found = Snapshot()
     folders = [""]
     with ExitStack() as unlocked:
         while folders:
             prefix = folders.pop()
+            found.folders.add(prefix[:-1])
             with suppress(OSError):
                 descriptor = _open_folder(f"{root}/{prefix}", unlocked)
                 try:

@@ -97,7 +97,9 @@ class Project:
 
     def git(self, *args, cwd=None):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "safe.directory=*"]
-        done = subprocess.run(["git", *identity, *args], cwd=cwd or self.workspace, env=self.env, capture_output=True)
+        done = subprocess.run(
+            ["git", *identity, *args], cwd=cwd or self.workspace, env=self.env, capture_output=True
+        )
         assert done.returncode == 0, done.stderr
         return os.fsdecode(done.stdout)
 
@@ -128,7 +130,9 @@ class Project:
         assert b"Traceback (most recent call last)" not in (stderr or b""), stderr.decode()
         return Ran(process.returncode, (stdout or b"").decode(), (stderr or b"").decode())
 
-    def run(self, replies, *args, api="chat", policy="coding", prompt="Do the task.", output="json", **options):
+    def run(
+        self, replies, *args, api="chat", policy="coding", prompt="Do the task.", output="json", **options
+    ):
         """`agent run` against a strict server that gives these replies."""
         with ModelServer(replies, window=options.pop("window", None)) as server:
             words = [*([prompt] if prompt else []), *(["-p", policy] if policy else []), "-o", output]

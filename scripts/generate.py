@@ -1,0 +1,78 @@
+"""Writes the files that are made from the source: JSON Schemas and the reference of options."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+
+from agent_cli.options import FIELDS, Options
+from agentcore.events import Record
+from agentcore.providers.script import ScriptFile
+from agentcore.result import Result
+
+ROOT = Path(__file__).parents[1]
+
+
+def schema(title: str, kind: Any) -> dict[str, Any]:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": title,
+        **msgspec.json.schema(kind),
+    }
+
+
+def transcript_schema() -> dict[str, Any]:
+    chain = {
+        "seq": {"type": "integer", "minimum": 0},
+        "time": {"type": "string", "format": "date-time"},
+        "prev": {
+            "type": ["string", "null"],
+            "description": "SHA-256 of the line before, without its newline.",
+        },
+    }
+    line = schema("One line of a transcript or session", Record)
+    return line | {"type": "object", "properties": chain, "required": ["type", *chain]}
+
+
+def options_page() -> str:
+    panels: dict[str, list[str]] = {}
+    for field in FIELDS:
+        traits = field.traits
+        choices = [
+            value for part in get_args(field.type) if get_origin(part) is Literal for value in get_args(part)
+        ]
+        takes = traits.get("metavar") or "\\|".join(choices)
+        name = (
+            " ".join(filter(None, (traits["short"] and f"{traits['short']},", field.flag, takes)))
+            if traits
+            else field.key
+        )
+        marks = " Repeatable." * (field.is_repeatable and bool(traits)) + " †" * ("front_matter" in traits)
+        panels.setdefault(traits.get("panel", "Config only"), []).append(
+            f"| `{name}` | {field.description}{marks} |"
+        )
+    tables = (
+        f"## {panel}\n\n| Option | Meaning |\n|---|---|\n" + "\n".join(rows) for panel, rows in panels.items()
+    )
+    head = "# Options\n\n<!-- Made by scripts/generate.py. -->\n\n"
+    intro = "[Running](running.md) says where options come from. A template's front matter may set those marked †."
+    return head + "\n\n".join([intro, *tables]) + "\n"
+
+
+def generated() -> dict[Path, str]:
+    schemas = {
+        "transcript": transcript_schema(),
+        "result": schema("What `agent run -o json` prints", Result),
+        "config": schema("An agent config file", Options),
+        "script": schema("The replies of the `script:` provider", ScriptFile),
+    }
+    files = {
+        ROOT / f"schemas/{name}.json": json.dumps(each, indent=1) + "\n" for name, each in schemas.items()
+    }
+    return files | {ROOT / "docs/options.md": options_page()}
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.write_text(content)
