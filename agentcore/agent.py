@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any, Self
 
-from .approval import Approver, Authorizer
+from .approval import Approver, Asker, Authorizer
 from .budget import Limits
 from .conversation import Conversation
 from .errors import InvalidInput
@@ -57,6 +57,7 @@ class Agent:
         sandbox_fallback: Verdict | None = None,
         require_sandbox: bool = False,
         approver: Approver | None = None,
+        asker: Asker | None = None,
         authorizer: Authorizer | None = None,
         fail_on_denial: bool = False,
         require_changes: bool = False,
@@ -98,6 +99,7 @@ class Agent:
             sandbox_fallback=sandbox_fallback or policy.fallback or "deny",
             require_sandbox=require_sandbox,
             approver=approver,
+            asker=asker,
             authorizer=authorizer,
             present=present,
             host=host,

@@ -24,6 +24,8 @@ class ApprovalRequest(Struct, frozen=True):
 Approver = Callable[[ApprovalRequest], Approval | Awaitable[Approval]]
 # Sees every effect that the policy does not deny, and may answer "ask" or "deny". It cannot widen.
 Authorizer = Callable[[ApprovalRequest], Verdict | Awaitable[Verdict | None] | None]
+# Answers the model's `ask` tool. With no answer, the model decides for itself.
+Asker = Callable[[str], str | Awaitable[str | None] | None]
 
 
 async def settled(answer: T | Awaitable[T]) -> T:

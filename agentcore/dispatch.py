@@ -104,7 +104,7 @@ async def _judge_and_run(run: Run, call: ToolCall) -> ToolOutput:
             with suppress(ToolError):
                 effects = tool.effects(tool.parse(call.arguments))
             raise run.gate.refuse(call, strictest([barred, *map(run.engine.judge, effects or ())]), effects)
-        if tool is None or tool not in toolbox.offered:
+        if tool is None or tool.name in toolbox.hidden:
             names = (spec.name for spec in toolbox.specs)
             raise ToolError(
                 f"There is no tool '{call.name[:100]}' in this run. {did_you_mean(call.name[:100], names)}"

@@ -100,7 +100,7 @@ class Run:
         tools = [*settings.tools, *(tool for each in settings.extensions for tool in each.tools(self))]
         if self._toolbox is None or tools != self._tools:
             self._tools, self._prefix = tools, None
-            self._toolbox = Toolbox(tools, self.engine, settings.present, can_ask=self.can_ask)
+            self._toolbox = Toolbox(tools, self.engine, settings)
         return self._toolbox
 
     def next_request(self) -> ModelRequest:
@@ -137,7 +137,7 @@ class Run:
                 Section("tools", describe(self.engine, can_ask=self.can_ask)),
                 *(section for each in settings.extensions for section in each.sections(self)),
             ]
-            self.slots = settings.prompt.slots(sections, attended=self.can_ask and "ask" in names)
+            self.slots = settings.prompt.slots(sections, attended="ask" in names)
             system, model = self.clean(settings.prompt.join(self.slots)), settings.provider.model
             digest = hashlib.sha256(msgspec.json.encode((model, system, specs))).hexdigest()
             self._prefix = PrefixChanged(reason="", model=model, system=system, tools=names, sha256=digest)

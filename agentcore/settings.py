@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from .approval import Approver, Authorizer
+from .approval import Approver, Asker, Authorizer
 from .budget import Limits
 from .extension import Extension
 from .messages import Effort
@@ -32,6 +32,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     sandbox_fallback: Verdict
     require_sandbox: bool
     approver: Approver | None
+    asker: Asker | None
     authorizer: Authorizer | None
     present: Callable[[Tool[Any]], bool] | None
     host: Any

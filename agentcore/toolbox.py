@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from .errors import InvalidInput
 from .policy.engine import Engine
 from .policy.rules import Decision, Effect
 from .provider import ToolSpec
+from .settings import Settings
 from .tooling import Tool
 
 _WIRE_NAME_LENGTH = 64
@@ -16,14 +17,8 @@ _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class Toolbox:
-    def __init__(
-        self,
-        tools: Sequence[Tool[Any]],
-        engine: Engine,
-        present: Callable[[Tool[Any]], bool] | None,
-        *,
-        can_ask: bool,
-    ) -> None:
+    def __init__(self, tools: Sequence[Tool[Any]], engine: Engine, settings: Settings) -> None:
+        can_ask, present = settings.approver is not None, settings.present
         self._known: dict[str, Tool[Any]] = {}
         for tool in tools:
             earlier = self._known.get(tool.name)
@@ -39,9 +34,11 @@ class Toolbox:
         self.offered = [
             tool
             for name, tool in sorted(self._known.items())
-            if name not in self.barred and (present is None or present(tool))
+            if name not in self.barred and tool.is_listed(settings) and (present is None or present(tool))
         ]
         self.specs = tuple(ToolSpec(wire_name(t.name), t.description, t.schema()) for t in self.offered)
+
+        self.hidden = {name for name, tool in self._known.items() if present and not present(tool)}
 
     def find(self, name: str) -> Tool[Any] | None:
         """Offered or not."""

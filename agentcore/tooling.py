@@ -15,6 +15,7 @@ from .policy.rules import Effect, Kind
 
 if TYPE_CHECKING:
     from .context import ToolContext
+    from .settings import Settings
 
 Args = TypeVar("Args")
 
@@ -49,6 +50,10 @@ class Tool(ABC, Generic[Args]):
     def overlaps(self, effects: Sequence[Effect] | None) -> bool:
         """Whether a call may run together with its neighbours that also may."""
         return bool(effects) and all(effect.kind in ("read", "net") for effect in effects or ())
+
+    def is_listed(self, settings: "Settings") -> bool:
+        """A tool of no use to this run costs no tokens. If the model calls it anyway, it can say why."""
+        return True
 
     @property
     def declares_effects(self) -> bool:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Any
 
-import msgspec
-
 from . import __version__
 from .closing import conclude
 from .commons import Commons
@@ -16,6 +14,7 @@ from .events import FORMAT, RunEnded, RunStarted
 from .loop import take_turn
 from .messages import UserMessage
 from .policy.rules import Effect
+from .policy.writer import as_data
 from .result import Result
 from .run import Run
 from .settings import Settings
@@ -122,14 +121,13 @@ class Turn:
     def _announce(self, run: Run) -> None:
         """`run.start` names the sandbox, so it waits for it. A run that got none still has the record."""
         if not run.commons.log.started:
-            policy = msgspec.to_builtins(msgspec.structs.replace(self._settings.policy, tests=()))
             run.emit(
                 RunStarted(
                     format=FORMAT,
                     version=__version__,
                     workspace=run.engine.places.workspace,
                     options=self._settings.summary(),
-                    policy=policy,
+                    policy=as_data(self._settings.policy),
                     sandbox=run.shell.report,
                     resumed=self._resume,
                 )

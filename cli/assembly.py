@@ -12,6 +12,7 @@ from agentcore.sources import Source
 
 from .config import Setup
 from .options import Options, seconds
+from .progress import Progress
 
 _NO_MODEL = """\
 No model is named. Pass -m PROVIDER:NAME or set AGENT_MODEL, for example:
@@ -29,8 +30,14 @@ def build_provider(setup: Setup) -> Provider:
     return open_provider(options.model, base_url=options.base_url, repository=setup.workspace, **deadlines)
 
 
-def build_agent(setup: Setup, provider: Provider, variables: Mapping[str, Any], **arguments: Any) -> Agent:
-    """`arguments` are passed on: they are what differs between the commands."""
+def build_agent(
+    setup: Setup,
+    provider: Provider,
+    variables: Mapping[str, Any],
+    progress: Progress | None = None,
+    **arguments: Any,
+) -> Agent:
+    """Without `progress`, no turn will run. `arguments` are passed on."""
     options = setup.options
     protect = [*setup.files, *(setup.template.files if setup.template else ())]
     if options.system_template:
@@ -39,6 +46,11 @@ def build_agent(setup: Setup, provider: Provider, variables: Mapping[str, Any], 
         layout = Template(Source.named(options.system_template, setup.workspace))
         arguments["system_template"] = lambda slots: layout.render({**variables, **slots}).strip()
         protect += layout.files
+    if options.mode == "interactive":
+        from .terminal import Terminal
+
+        terminal = Terminal(progress)
+        arguments |= {"approver": terminal.approve, "asker": terminal.ask}
     passed_on = (
         *("system_prompt", "append_prompt", "effort", "max_output_tokens", "replay_reasoning", "retries"),
         *("sandbox", "sandbox_fallback", "fail_on_denial", "require_changes"),

@@ -13,7 +13,7 @@ from agentcore import __version__
 from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
 
 from . import console
-from .commands import preview, run
+from .commands import policy, preview, run
 
 app = typer.Typer(
     name="agent",
@@ -25,6 +25,7 @@ app = typer.Typer(
 app.command(epilog=run.EXAMPLES)(run.run)
 app.command(epilog=preview.EXAMPLES)(preview.preview)
 app.command()(preview.tools)
+app.add_typer(policy.group)
 
 
 def _print_version(wanted: bool) -> None:

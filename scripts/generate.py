@@ -56,7 +56,7 @@ def options_page() -> str:
         f"## {panel}\n\n| Option | Meaning |\n|---|---|\n" + "\n".join(rows) for panel, rows in panels.items()
     )
     head = "# Options\n\n<!-- Made by scripts/generate.py. -->\n\n"
-    intro = "[Running](running.md) says where options come from. A template's front matter may set those marked †."
+    intro = "[Running](running.md) says where options come from. Front matter may set those marked †."
     return head + "\n\n".join([intro, *tables]) + "\n"
 
 

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -63,7 +64,11 @@ class Engine:
             return found.union(*(self.matching(access) for access, _ in self.redirections(effect)))
         if effect.kind in ("read", "write"):
             return self.paths.matching(effect.kind, *self.spellings(effect.target))
-        return {rule for rules in self._layers for rule in rules if _names(rule, effect.kind, effect.target)}
+        with suppress(ValueError):  # no rule speaks of what is not a host
+            return {
+                rule for rules in self._layers for rule in rules if _names(rule, effect.kind, effect.target)
+            }
+        return set()
 
     def could_allow(self, kind: Kind, *, with_approval: bool = False) -> bool:
         """Whether any effect of this kind might go ahead."""

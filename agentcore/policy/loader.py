@@ -63,6 +63,7 @@ class Loader:
             limits=structs.replace(
                 CommandLimits(), **{k: v for file in files for k, v in file.limits.items()}
             ),
+            own_rules=tuple(files[-1].rules),
             tests=tuple(files[-1].tests),
             files=tuple(path for commit, path in self.files if commit is None),
             **sandbox,

@@ -41,6 +41,11 @@ class Places(Struct, frozen=True):
         outside = (path for path in found if not is_within(root, path) and not is_within(home, path))
         return cls(root, home, tuple(sorted(outside)))
 
+    @classmethod
+    def imaginary(cls) -> "Places":
+        """An empty machine, on which a policy decides the same wherever it is tested."""
+        return cls("/builds/project", "/home/user", resolve=os.path.normpath, exists=lambda path: False)
+
     def absolute(self, path: str, cwd: str = "") -> str:
         """Not normalised: `link/..` is the parent of the link's target."""
         if path == "~" or path.startswith("~/"):

@@ -39,7 +39,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     backend: Backend | None = None
     fallback: Verdict | None = None
     limits: CommandLimits = CommandLimits()
-    tests: tuple[PolicyTest, ...] = ()  # the named file's own, not inherited ones
+    own_rules: tuple[Rule, ...] = ()  # those of `rules` that the named file has itself
+    tests: tuple[PolicyTest, ...] = ()  # its own too
     files: tuple[str, ...] = ()  # where it was read from, which a run must not change
     ceiling: "Policy | None" = None  # allows nothing that this one does not
 

@@ -9,14 +9,10 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 
-from msgspec import structs
-
 from ..git import NeutralGit, Repository
 from ..policy import globs
 from ..policy.engine import Engine
-from ..policy.places import Places
-from ..policy.policy import Policy
-from ..policy.rules import Effect, Kind, Rule
+from ..policy.rules import Effect, Kind
 from ..programs import is_within
 from ..workspace.snapshot import Stat, scan
 from .backend import GitMounts
@@ -30,28 +26,6 @@ _OBJECT = r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(?:pack|idx|rev)"
 # With any other HEAD, git would not take the folder for a repository, and would look for a planted one.
 _VALID_HEAD = rb"(?:ref: refs/\S+|[0-9a-f]{40,64})\n?"
 _CREDENTIALS = r"(?im)^\s*extraheader\s*=.*$|(?<=://)[^/@\s:]*:[^/@\s]+@"
-_FILES_NAMED = r"(?im)^\s*(?:hookspath|path)\s*=\s*\"?([^\"\n;#]+)"
-
-
-def git_guards(policy: Policy, places: Places) -> list[Rule]:
-    """Widens the rule on hooks to all that git runs or obeys: links' targets, `hooksPath`, includes."""
-    rules = (rule for layer in policy.layers for rule in layer.rules)
-    hooks = next((rule for rule in rules if rule.id == "git-hooks" and rule.decision == "deny"), None)
-    if hooks is None or (repository := Repository.around(places.workspace)) is None:
-        return []
-    named = [os.path.expanduser(name.strip()) for name in re.findall(_FILES_NAMED, repository.config())]
-    paths = [os.path.join(base, name) for name in named for base in (repository.root, repository.common_dir)]
-    paths += [f"{repository.common_dir}/{name}" for name in ("hooks", "config")]
-    paths += [
-        entry.path
-        for path in paths
-        if os.path.isdir(path)
-        for entry in os.scandir(path)
-        if entry.is_symlink()
-    ]
-    obeyed = sorted({spelling(path) for path in paths for spelling in (os.path.normpath, os.path.realpath)})
-    patterns = tuple(globs.escape(path) for path in obeyed if not is_within(places.workspace, path))
-    return [structs.replace(hooks, patterns=patterns)]
 
 
 class GitView:

@@ -15,8 +15,9 @@ from ..policy.environment import command_environment
 from ..policy.paths import Access
 from ..programs import is_within
 from ..threads import to_the_end
+from ..workspace.git_guards import git_guards
 from .backend import Plan
-from .gitview import GitView, git_guards
+from .gitview import GitView
 from .link import Process
 from .sandbox import UNCONFINED, Sandbox, Unavailable, survey
 

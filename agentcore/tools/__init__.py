@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..tooling import Tool
+from .ask import AskTool
 from .bash import BashTool
 from .edit import EditTool
 from .find import FindTool
@@ -14,7 +15,7 @@ from .write import WriteTool
 
 
 def readonly_tools() -> list[Tool[Any]]:
-    return [ReadTool(), LsTool(), FindTool(), GrepTool(), GiveUpTool()]
+    return [ReadTool(), LsTool(), FindTool(), GrepTool(), GiveUpTool(), AskTool()]
 
 
 def coding_tools() -> list[Tool[Any]]:

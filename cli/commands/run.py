@@ -35,5 +35,5 @@ def run(context: typer.Context, prompt: PromptArgument = None, **flags: Any) -> 
     provider = build_provider(setup)
     task, variables = read_task(setup, prompt)
     progress = Progress.for_stderr(quiet=bool(setup.options.quiet))
-    agent = build_agent(setup, provider, variables, **recording(setup.options))
+    agent = build_agent(setup, provider, variables, progress, **recording(setup.options))
     raise typer.Exit(drive(agent, lambda: agent.submit(task), setup.options, progress).exit_code)

@@ -106,7 +106,8 @@ def test_changed_files_are_what_differs(project):
         {"kept": "1", "touched": "2", "reverted": "3", "gone": "4", "run.sh": "5", ".gitignore": "*.o\n"}
     )
     project.write("dirty", "before")
-    script = "touch touched dirty a.o; echo x > reverted; printf 3 > reverted; printf 9 > kept; rm gone; chmod +x run.sh"
+    script = "touch touched dirty a.o; echo x > reverted; printf 3 > reverted; "
+    script += "printf 9 > kept; rm gone; chmod +x run.sh"
     ran = project.run([bash(script), call("write", path="new/b.o", content="x"), "Done."])
     assert ran.json["changed_files"] == ["gone", "kept", "new/b.o", "run.sh"]
 

@@ -1,0 +1,34 @@
+"""A question for the person, if there is one."""
+
+from typing import TYPE_CHECKING
+
+from ..approval import settled
+from ..policy.rules import Effect
+from ..tooling import Arguments, Tool
+
+if TYPE_CHECKING:
+    from ..context import ToolContext
+    from ..settings import Settings
+
+_NOBODY = "Nobody is there to answer. Decide for yourself, and say in your answer what you assumed."
+
+
+class AskArguments(Arguments, frozen=True):
+    question: str
+
+
+class AskTool(Tool[AskArguments]):
+    name = "ask"
+    description = "Ask the user a question that you cannot decide or find out yourself."
+    arguments = AskArguments
+
+    def is_listed(self, settings: "Settings") -> bool:
+        return settings.asker is not None
+
+    def effects(self, args: AskArguments) -> list[Effect]:
+        return []
+
+    async def run(self, args: AskArguments, context: "ToolContext") -> str:
+        asker = context.run.settings.asker
+        answer = await settled(asker(context.redact(args.question))) if asker else None
+        return answer or _NOBODY

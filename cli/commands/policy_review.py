@@ -1,0 +1,5 @@
+"""`agent policy lint`, `diff`, `suggest` and `import`."""
+
+import typer
+
+group = typer.Typer()
