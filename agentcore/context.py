@@ -76,7 +76,15 @@ class ToolContext:
         changes = self.run.commons.changes
         self._approved |= await self.run.gate.admit(self._call, effects)
         self._admitted.update(effects or ())
-        changes.approved.update(effect.target for effect in self._approved if effect.kind == "write")
+        for effect in self._approved:
+            parts = (
+                [part for part, _ in self.run.engine.redirections(effect)]
+                if effect.kind == "exec"
+                else [effect]
+            )
+            changes.approved.update(
+                self.run.gate.exactly(part).target for part in parts if part.kind == "write"
+            )
         if effects is None or any(effect.kind == "write" or effect.on for effect in effects):
             await changes.begin()
 

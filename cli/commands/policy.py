@@ -96,12 +96,7 @@ def show(
 @group.command()
 def test(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Policies, by file or shipped name.")],
-    workspace: Annotated[
-        str | None,
-        typer.Option(
-            "--workspace", "-w", metavar="DIR", help="Follow this folder's links. Default: an empty one."
-        ),
-    ] = None,
+    workspace: Workspace = None,
     output: Form = "text",
 ) -> None:
     """Run each policy's own tests, and name the rules that none reaches. Exit 1 if one fails."""
@@ -112,7 +107,7 @@ def test(
 
     from .. import console
 
-    places = Places.find(workspace) if workspace else Places.imaginary()
+    places = Places.find(workspace or ".")
     reports = [run_tests(Policy.load(file, repository=workspace or "."), places) for file in files]
     lines = []
     for report in reports:
