@@ -4,19 +4,21 @@
 checks a policy never pays for an HTTP client.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from .lazy import exports
 
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from . import events, messages
+    from . import events, extensions, messages
     from .agent import Agent
     from .approval import ApprovalRequest
     from .budget import Limits
     from .context import ToolContext
     from .errors import AgentError, InvalidInput, ToolError
     from .extension import Extension
+    from .functions import tool
     from .policy.policy import Policy
     from .policy.rules import Decision, Effect, Rule
     from .preview import Preview
@@ -47,7 +49,9 @@ __all__ = [
     "ToolOutput",
     "Turn",
     "events",
+    "extensions",
     "messages",
+    "tool",
 ]
 
 _HOMES = {
@@ -56,6 +60,10 @@ _HOMES = {
     "budget": ("Limits",),
     "context": ("ToolContext",),
     "errors": ("AgentError", "InvalidInput", "ToolError"),
+    "events": (),
+    "extensions": (),
+    "messages": (),
+    "functions": ("tool",),
     "extension": ("Extension",),
     "policy.policy": ("Policy",),
     "policy.rules": ("Decision", "Effect", "Rule"),
@@ -68,11 +76,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f".{home}", __name__), name)
-        if name in __all__:
-            return import_module(f".{name}", __name__)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = exports(__name__, _HOMES)

@@ -22,7 +22,7 @@ from .providers import open_provider
 from .result import Result
 from .settings import Settings
 from .tooling import Tool
-from .tools import coding_tools
+from .tools import Preset, core_tools
 from .transcript.writer import Writer
 from .turn import Turn
 
@@ -41,7 +41,8 @@ class Agent:
         workspace: Path = ".",
         base_url: str | None = None,
         api_key: str | None = None,
-        tools: Iterable[Tool[Any]] | None = None,
+        preset: Preset = "coding",
+        tools: Iterable[Tool[Any]] = (),
         extensions: Iterable[Extension] = (),
         present: Callable[[Tool[Any]], bool] | None = None,
         system_prompt: str | None = None,
@@ -83,7 +84,7 @@ class Agent:
             policy=policy,
             workspace=os.path.realpath(workspace),
             environ=environ,
-            tools=tuple(coding_tools() if tools is None else tools),
+            tools=(*core_tools(preset), *tools),
             extensions=(*extensions, Retry(retries)),
             prompt=SystemPrompt(
                 identity=system_prompt,
@@ -141,6 +142,8 @@ class Agent:
         return self._turn
 
     async def run(self, prompt: Prompt) -> Result:
+        """Waits for an earlier turn to end first."""
+        await self._idle()
         return await self.submit(prompt)
 
     def run_sync(self, prompt: Prompt) -> Result:
@@ -157,6 +160,7 @@ class Agent:
     async def stream(self, prompt: Prompt) -> AsyncIterator[Event]:
         """A turn's events, of which the last is `RunEnded`. Closing the stream early cancels the turn."""
         events: asyncio.Queue[Event | None] = asyncio.Queue()
+        await self._idle()
         turn = self.submit(prompt)
         unsubscribe = self.subscribe(events.put_nowait)
         ending = asyncio.ensure_future(turn)
@@ -202,6 +206,10 @@ class Agent:
             self._writer = Writer.create(self._transcript) if self._transcript else Writer()
             self._writer.mirror = self._on_record
         return self._writer
+
+    async def _idle(self) -> None:
+        while self._turn and not self._turn.done:
+            await self._turn.ended()
 
     def _require_idle(self) -> None:
         if self._turn and not self._turn.done:

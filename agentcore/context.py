@@ -78,13 +78,11 @@ class ToolContext:
         self._admitted.update(effects or ())
         for effect in self._approved:
             parts = (
-                [part for part, _ in self.run.engine.redirections(effect)]
+                [self.run.gate.exactly(part) for part, _ in self.run.engine.redirections(effect)]
                 if effect.kind == "exec"
                 else [effect]
             )
-            changes.approved.update(
-                self.run.gate.exactly(part).target for part in parts if part.kind == "write"
-            )
+            changes.approved.update(part.target for part in parts if part.kind == "write")
         if effects is None or any(effect.kind == "write" or effect.on for effect in effects):
             await changes.begin()
 

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 NO_SANDBOX = "no-sandbox"
 AUTHORIZER = "authorizer"
 
+_APPROVED = ("once", "always")
+
+Judged = list[tuple[Effect, Decision]]
+
 
 class Gate:
     def __init__(self, run: "Run", grants: set[Effect]) -> None:
@@ -26,19 +30,19 @@ class Gate:
 
     async def admit(self, call: ToolCall, effects: Sequence[Effect] | None) -> set[Effect]:
         """Raises `Denied`. Otherwise gives what went through by approval only, by its exact resource."""
-        judged = await self._judge(call, effects)
-        decision = strictest(made for _, made in judged)
-        asked = {self.exactly(effect): made for effect, made in judged if made.decision == "ask"}
-        approval = None
-        for effect, made in asked.items() if decision.decision == "ask" else ():
-            approval = await self._approve(call, effect, made)
-            if approval not in ("once", "always"):
-                decision = made
-                break
-        if not decision.allowed and approval not in ("once", "always"):
+        use = Effect("tool", call.name)
+        judged = await self._judge(call, [*(effects or ()), use], declared=effects is not None)
+        decision, approval = await self._settle(call, judged)
+        if not decision.allowed and approval not in _APPROVED:
             raise self.refuse(call, decision, effects, approval)
         self._record(call, decision, effects, allowed=True, approval=approval)
-        return set(asked)
+        return {effect for effect, made in judged if not made.allowed}
+
+    async def weigh_connection(self, effect: Effect) -> tuple[Decision, bool]:
+        """For a command that is already running: the decision, and whether it may go ahead."""
+        call = ToolCall("", "bash", "{}")
+        decision, approval = await self._settle(call, await self._judge(call, [effect], declared=True))
+        return decision, decision.allowed or approval in _APPROVED
 
     def refuse(
         self,
@@ -67,14 +71,25 @@ class Gate:
         self._run.commons.denials.append(denial)
 
     def exactly(self, effect: Effect) -> Effect:
-        if effect.kind in ("read", "write"):
+        if effect.kind in ("read", "write") and "\0" not in effect.target:
             return Effect(effect.kind, self._run.engine.spellings(effect.target)[1])
         return effect
 
-    async def _judge(self, call: ToolCall, effects: Sequence[Effect] | None) -> list[tuple[Effect, Decision]]:
+    async def _settle(self, call: ToolCall, judged: Judged) -> tuple[Decision, str | None]:
+        """The decision that counts, and a person's answer to it."""
+        decision, approval = strictest(made for _, made in judged), None
+        if decision.decision == "ask":
+            for effect, made in judged:
+                if (
+                    not made.allowed
+                    and (approval := await self._approve(call, effect, made)) not in _APPROVED
+                ):
+                    return made, approval
+        return decision, approval
+
+    async def _judge(self, call: ToolCall, every: Sequence[Effect], *, declared: bool) -> Judged:
         run = self._run
-        every = (*(effects or ()), Effect("tool", call.name))
-        judged = [(effect, run.engine.judge(effect, declared=effects is not None)) for effect in every]
+        judged = [(self.exactly(effect), run.engine.judge(effect, declared=declared)) for effect in every]
         if any(made.decision == "deny" for _, made in judged):
             return judged
         if run.settings.authorizer:
@@ -93,7 +108,7 @@ class Gate:
 
     async def _narrow(self, call: ToolCall, effect: Effect, decision: Decision) -> Decision:
         assert self._run.settings.authorizer
-        request = ApprovalRequest(call.name, call.arguments, self.exactly(effect), decision, self._run.id)
+        request = ApprovalRequest(call.name, call.arguments, effect, decision, self._run.id)
         try:
             verdict = await settled(self._run.settings.authorizer(request)) or "allow"
             stricter, reason = (
@@ -125,7 +140,7 @@ class Gate:
             return None
         if answer == "always":
             self.grants.add(effect)
-        return answer if answer in ("once", "always") else "no"
+        return answer if answer in _APPROVED else "no"
 
     def _record(
         self,

@@ -13,6 +13,7 @@ _SECRET_NAME = re.compile(
 _NOT_THE_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|URL|NAME|ID|TYPE|LIMIT|BUDGET)$|^GIT_CONFIG_KEY|(?:CACHE|PUBLIC)_KEY", re.I
 )
+_PLAIN_WORD = re.compile("[A-Za-z][a-z]{0,9}")  # as in POSTGRES_PASSWORD=postgres
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 # Name, the literal starts (searching for those is many times cheaper than the pattern), what follows.
@@ -46,7 +47,7 @@ def secrets_in(environ: Mapping[str, str]) -> dict[str, str]:
             found[value.strip()] = name
         elif password := _URL_PASSWORD.search(value):
             found[password[1]] = name
-    return found
+    return {value: name for value, name in found.items() if not _PLAIN_WORD.fullmatch(value)}
 
 
 class Redactor:

@@ -1,18 +1,20 @@
 """All that an agent is set up with. It is frozen, so a turn or a child holds a snapshot."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
 from .approval import Approver, Asker, Authorizer
 from .budget import Limits
+from .errors import InvalidInput
 from .extension import Extension
 from .messages import Effort
 from .policy.policy import Backend, Policy
 from .policy.rules import Verdict
 from .prompt.system import SystemPrompt
 from .provider import Provider
+from .text import did_you_mean
 from .tooling import Tool
 
 
@@ -40,6 +42,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     outputs: tuple[str, ...]  # files that are written during the run, but not by it
     fail_on_denial: bool
     require_changes: bool
+
+    def __post_init__(self) -> None:
+        for name, choices in (("effort", Effort), ("sandbox", Backend), ("sandbox_fallback", Verdict)):
+            if (value := getattr(self, name)) is not None and value not in get_args(choices):
+                raise InvalidInput(
+                    f"{name}: '{value}' is not known. {did_you_mean(value, get_args(choices))}"
+                )
 
     def summary(self) -> dict[str, Any]:
         """For the transcript."""

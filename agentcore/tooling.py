@@ -60,11 +60,16 @@ class Tool(ABC, Generic[Args]):
         return type(self).effects is not Tool.effects
 
     def parse(self, arguments: str) -> Args:
+        # Models write null for an optional argument that they mean to leave out.
+        given = {name: value for name, value in self.decode(arguments).items() if value is not None}
         try:
-            given = msgspec.json.decode(arguments or "{}", type=dict[str, Any])
-            # Models write null for an optional argument that they mean to leave out.
-            given = {name: value for name, value in given.items() if value is not None}
             return msgspec.convert(given, self.arguments, strict=False)
+        except msgspec.ValidationError as error:
+            raise ToolError(f"Invalid arguments for {self.name}: {error}.") from None
+
+    def decode(self, arguments: str) -> dict[str, Any]:
+        try:
+            return msgspec.json.decode(arguments or "{}", type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
             raise ToolError(f"Invalid arguments for {self.name}: {error}.") from None
 

@@ -55,6 +55,10 @@ class Turn:
     def cancelled(self) -> bool:
         return isinstance(self._aborted, Cancelled)
 
+    async def ended(self) -> None:
+        """Unlike awaiting the turn itself, cancelling this wait leaves the turn running."""
+        await asyncio.wait([self._task])
+
     def cancel(self, *, signal: int | None = None) -> None:
         """Interrupt whatever runs. The transcript is still closed, and changes are still accounted for."""
         self._abort(Cancelled(signal=signal))
@@ -70,7 +74,7 @@ class Turn:
             return await asyncio.shield(self._task)
         except asyncio.CancelledError:
             self.cancel()
-            await asyncio.wait([self._task])
+            await self.ended()
             raise
 
     async def _live(self) -> Result:

@@ -1,9 +1,6 @@
 """From resolved options to an `Agent`."""
 
-import os
-import stat
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from agentcore import Agent, InvalidInput, Limits, Provider
@@ -11,8 +8,10 @@ from agentcore.providers import open_provider
 from agentcore.sources import Source
 
 from .config import Setup
+from .features import build_extensions
 from .options import Options, seconds
 from .progress import Progress
+from .streams import output_files
 
 _NO_MODEL = """\
 No model is named. Pass -m PROVIDER:NAME or set AGENT_MODEL, for example:
@@ -60,10 +59,11 @@ def build_agent(
         policy=setup.policy,
         workspace=setup.workspace,
         preferences="\n".join(f"- {wish}" for wish in options.preferences),
+        extensions=list(build_extensions(setup)),
         limits=build_limits(options),
         require_sandbox=True,
         protect=protect,
-        outputs=_redirected_streams(),
+        outputs=output_files(),
         **_given(**{name: getattr(options, name) for name in passed_on}),
         **arguments,
     )
@@ -76,13 +76,3 @@ def build_limits(options: Options) -> Limits:
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _redirected_streams() -> list[str]:
-    """After `agent run > result.json`, that file is ours, and no change that the model made."""
-    paths = []
-    for descriptor in (1, 2):
-        with suppress(OSError):
-            if stat.S_ISREG((status := os.fstat(descriptor)).st_mode) and status.st_nlink:
-                paths.append(os.readlink(f"/proc/self/fd/{descriptor}"))
-    return paths

@@ -33,8 +33,13 @@ class Setup(Struct, frozen=True):
         return self.options.workspace or "."
 
 
-def resolve(flags: Mapping[str, Any], environ: Mapping[str, str] = os.environ) -> Setup:
-    """In order: flag, AGENT_* variable, --config, front matter, the policy's `sandbox:`, user config."""
+def resolve(
+    flags: Mapping[str, Any], environ: Mapping[str, str] = os.environ, *, seen: dict[str, Any] | None = None
+) -> Setup:
+    """In order: flag, AGENT_* variable, --config, front matter, the policy's `sandbox:`, user config.
+
+    `seen` gets the output form as soon as that is known, so that a later error can be given in it.
+    """
     upper = [_from_flags(flags), _from_variables(environ)]
     repository = merge(upper).workspace or "."
     named = flags.get("config") or environ.get("AGENT_CONFIG")
@@ -48,6 +53,8 @@ def resolve(flags: Mapping[str, Any], environ: Mapping[str, str] = os.environ) -
     template = None
     so_far = merge([*upper, user])
     repository = so_far.workspace or "."
+    if seen is not None:
+        seen["output"] = so_far.output
     if so_far.template:
         from agentcore import Template
 
@@ -110,7 +117,12 @@ def parse_options(document: Node) -> Options:
                 rules_from("allow" if field.key == "allow" else "deny", getattr(options, field.key))
             except InvalidInput as error:
                 raise node.error(error.message.partition(": ")[2]) from None
-    return options
+    places = {
+        field.attribute: getattr(options, field.attribute) for field in FIELDS if field.traits.get("place")
+    }
+    return structs.replace(
+        options, **{name: os.path.expanduser(path) for name, path in places.items() if path}
+    )
 
 
 def rules_from(decision: Verdict, specs: Sequence[str]) -> list[Rule]:
@@ -165,19 +177,17 @@ def _typed(field: Field, given: Any, origin: str) -> Options:
 def _relative_to(source: Source, options: Options) -> Options:
     """A file names other files from its own folder, and from its own commit."""
 
-    def beside(name: str) -> str:
-        shipped_or_stdin = not any(mark in name for mark in "./:")
-        return name if shipped_or_stdin else source.sibling(name).name
+    def beside(field: Field, name: str) -> str:
+        shipped = field.key in ("policy", "template") and not any(mark in name for mark in "./:")
+        return name if shipped or name == "-" else source.sibling(name).name
 
     changes: dict[str, Any] = {}
     for field in (field for field in FIELDS if field.traits.get("path")):
         value = getattr(options, field.attribute)
         if isinstance(value, dict):
-            changes[field.attribute] = {
-                k: v if v == "-" else source.sibling(v).name for k, v in value.items()
-            }
+            changes[field.attribute] = {name: beside(field, path) for name, path in value.items()}
         elif value:
-            changes[field.attribute] = beside(value)
+            changes[field.attribute] = beside(field, value)
     if options.model and options.model.startswith("script:"):
         changes["model"] = "script:" + source.sibling(options.model.removeprefix("script:")).name
     return structs.replace(options, **changes)

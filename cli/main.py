@@ -13,7 +13,7 @@ from agentcore import __version__
 from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
 
 from . import console
-from .commands import policy, preview, run
+from .commands import doctor, policy, preview, run
 
 app = typer.Typer(
     name="agent",
@@ -25,6 +25,7 @@ app = typer.Typer(
 app.command(epilog=run.EXAMPLES)(run.run)
 app.command(epilog=preview.EXAMPLES)(preview.preview)
 app.command()(preview.tools)
+app.command()(doctor.doctor)
 app.add_typer(policy.group)
 
 
@@ -59,7 +60,7 @@ def main() -> None:
     except _Interrupted as interruption:
         failure = Cancelled(signal=interruption.args[0])
     except Exception as error:
-        if os.environ.get("AGENT_DEBUG"):
+        if os.environ.get("AGENT_DEBUG") == "1" and not isinstance(error, AgentError):
             raise
         failure = as_agent_error(error)
     _report(failure, arguments, state.get("output") or _output_form(arguments))

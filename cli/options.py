@@ -16,7 +16,9 @@ _MODEL, _PROMPT, _POLICY, _RESULT, _LIMITS = "Model", "Prompt", "Policy and tool
 
 
 def _flag(panel: str, metavar: str, description: str, short: str = "", **traits: bool) -> Meta:
-    """Traits: `path` is relative to the file that gives it; `front_matter` may be set by a template."""
+    """Traits: a `path` is read, and is relative to the file that gives it; a `place` is written, and is
+    relative to the current folder; `front_matter` may be set by a template.
+    """
     return Meta(description=description, extra={"panel": panel, "metavar": metavar, "short": short, **traits})
 
 
@@ -87,7 +89,13 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
         tuple[str, ...],
         _flag(_POLICY, "KIND:PATTERN", "One more rule, as in write:tests.", front_matter=True),
     ] = ()
-    workspace: Annotated[str | None, _flag(_POLICY, "DIR", "Default: the current folder.", "-w")] = None
+    workspace: Annotated[
+        str | None, _flag(_POLICY, "DIR", "Default: the current folder.", "-w", place=True)
+    ] = None
+    with_: Annotated[
+        tuple[Literal["todo", "memory", "web", "subagent", "team", "hashline"], ...],
+        _flag(_POLICY, "NAME", "Turn on a tool family: todo, memory, web, subagent, team, hashline."),
+    ] = ()
     sandbox: Annotated[
         Literal["auto", "bwrap", "firejail", "landlock"] | None,
         _flag(_POLICY, "", "Default: auto, which is bwrap, then firejail."),
@@ -106,7 +114,7 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
         _flag(_RESULT, "", "The answer (default), the result, or the records live.", "-o"),
     ] = None
     transcript: Annotated[
-        str | None, _flag(_RESULT, "FILE", "Default: a new file in the user's state folder.")
+        str | None, _flag(_RESULT, "FILE", "Default: a new file in the user's state folder.", place=True)
     ] = None
     fail_on_denial: Annotated[
         bool | None, _flag(_RESULT, "", "Exit 3 if any call was denied.", front_matter=True)
@@ -138,6 +146,11 @@ class Field(Struct, frozen=True):
     @property
     def flag(self) -> str:
         return "--" + self.key.replace("_", "-")
+
+    @property
+    def choices(self) -> list[str]:
+        literals = (part for part in get_args(self.type) if get_origin(part) is Literal)
+        return [value for literal in literals for value in get_args(literal)]
 
     @property
     def is_switch(self) -> bool:
@@ -174,14 +187,14 @@ def with_options(*, without: Collection[str] = ()) -> Callable[[Command], Comman
 
 
 def _parameter(field: Field) -> inspect.Parameter:
-    choices = [
-        value for part in get_args(field.type) if get_origin(part) is Literal for value in get_args(part)
-    ]
+    choices = field.choices
     option = typer.Option(
         f"{field.flag}/--no-{field.flag[2:]}" if field.is_switch else field.flag,
         *filter(None, [field.traits["short"]]),
         metavar=field.traits["metavar"] or (choices and field.key.split("_")[-1].upper()) or None,
-        help=f"{field.description} One of: {', '.join(choices)}." if choices else field.description,
+        help=f"{field.description} One of: {', '.join(choices)}."
+        if choices and not field.traits["metavar"]
+        else field.description,
         rich_help_panel=field.traits["panel"],
         show_default=False,
         autocompletion=(lambda: choices) if choices else None,

@@ -3,10 +3,13 @@
 import asyncio
 import os
 import signal
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any
 
-from agentcore import Agent, Result, Turn
+from agentcore import Agent, AgentError, Result, Turn
 from agentcore.folders import state_folder, unique_name
 
 from . import console
@@ -14,34 +17,58 @@ from .options import Options
 from .progress import Progress
 from .results import print_result
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LAST_WORDS_SECONDS = 2
 
 
-def recording(options: Options) -> dict[str, Any]:
-    """The arguments of `Agent` that say where the records go."""
-    default = os.path.join(state_folder(os.environ), "transcripts", f"{unique_name()}.jsonl")
-    return {
-        "transcript": options.transcript or default,
-        "on_record": console.write if options.output == "jsonl" else None,
-    }
+class Runner:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self.progress = Progress.for_stderr(quiet=bool(options.quiet))
+        # Records leave through a thread: a reader that stalls must not stop the deadline or a signal.
+        self._records: SimpleQueue[bytes] = SimpleQueue()
+        self._mirror = threading.Thread(target=self._copy_records, daemon=True)
+
+    @property
+    def recording(self) -> dict[str, Any]:
+        """The arguments of `Agent` that say where the records go."""
+        options = self._options
+        default = os.path.join(state_folder(os.environ), "transcripts", f"{unique_name()}.jsonl")
+        mirror = self._records.put if options.output == "jsonl" else None
+        return {"transcript": options.transcript or default, "on_record": mirror}
+
+    def drive(self, agent: Agent, start: Callable[[], Turn]) -> Result:
+        async def to_the_result() -> Result:
+            async with agent:
+                agent.subscribe(self.progress)
+                turn = start()
+                on_signals(lambda number: turn.cancel(signal=number))
+                with self.progress.running():
+                    return await turn
+
+        if self._options.output == "jsonl":
+            self._mirror.start()
+        result = asyncio.run(to_the_result())
+        for number in _signals():  # all is on disk, and only the output is left to be cut short
+            signal.signal(number, lambda number, _: os._exit(128 + number))
+        self.progress.summary(result)
+        if self._options.output == "jsonl":
+            self._records.put(b"")
+            hurried = result.error and result.error.code in ("cancelled", "timeout")
+            self._mirror.join(_LAST_WORDS_SECONDS if hurried else None)
+        print_result(result, self._options.output)
+        return result
+
+    def _copy_records(self) -> None:
+        with suppress(AgentError):
+            while line := self._records.get():
+                console.write(line)
 
 
-def drive(agent: Agent, start: Callable[[], Turn], options: Options, progress: Progress) -> Result:
-    async def to_the_result() -> Result:
-        async with agent:
-            agent.subscribe(progress)
-            turn = start()
-            for number in SIGNALS:
-                if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
-                    asyncio.get_running_loop().add_signal_handler(number, _cancel, turn, number)
-            with progress.running():
-                result = await turn
-            progress.summary(result)
-            print_result(result, options.output)
-            return result
-
-    return asyncio.run(to_the_result())
+def on_signals(handler: Callable[[int], object]) -> None:
+    for number in _signals():
+        asyncio.get_running_loop().add_signal_handler(number, handler, number)
 
 
-def _cancel(turn: Turn, number: int) -> None:
-    turn.cancel(signal=number)
+def _signals() -> list[int]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import msgspec
 
@@ -39,10 +39,7 @@ def options_page() -> str:
     panels: dict[str, list[str]] = {}
     for field in FIELDS:
         traits = field.traits
-        choices = [
-            value for part in get_args(field.type) if get_origin(part) is Literal for value in get_args(part)
-        ]
-        takes = traits.get("metavar") or "\\|".join(choices)
+        takes = traits.get("metavar") or "\\|".join(field.choices)
         name = (
             " ".join(filter(None, (traits["short"] and f"{traits['short']},", field.flag, takes)))
             if traits

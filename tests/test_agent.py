@@ -121,3 +121,11 @@ async def test_without_a_sandbox_the_fallback_decides_but_never_overrides_a_deni
 def test_bad_arguments_are_refused_at_once(project):
     with pytest.raises(InvalidInput, match="not a folder"):
         Agent("anthropic:x", workspace=project / "missing")
+
+
+async def test_leaving_a_stream_early_cancels_its_turn(project):
+    with ModelServer(lambda request: "Done." if request.user_texts == ["Next"] else Stall()) as server:
+        async with project.agent(server) as agent:
+            async for _ in agent.stream("Abandoned"):
+                break
+            assert (await agent.run("Next")).text == "Done."

@@ -1,1 +1,17 @@
-"""Everything that the loop does not know about."""
+"""Everything that the loop does not know about. An extension that is not used is not even imported."""
+
+from typing import TYPE_CHECKING
+
+from ..lazy import exports
+
+if TYPE_CHECKING:
+    from .web import Web
+
+__all__ = ["Web"]
+
+_HOMES = {
+    "web": ("Web",),
+}
+
+if not TYPE_CHECKING:
+    __getattr__ = exports(__name__, _HOMES)

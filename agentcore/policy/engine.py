@@ -84,6 +84,11 @@ class Engine:
                 return False
         return True
 
+    def names_address(self, address: Host) -> bool:
+        """Whether a deny or ask rule singles out this address, so that no name may lead to it."""
+        rules = (rule for rule in self.matching(Effect("net", str(address))) if rule.decision != "allow")
+        return any(Host.parse(p, pattern=True).name == address.name for rule in rules for p in rule.patterns)
+
     def spellings(self, path: str) -> tuple[str, str]:
         """The path as written and as resolved, both absolute."""
         absolute = self._as_commands_see(self.places.absolute(path))

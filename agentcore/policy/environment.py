@@ -42,8 +42,17 @@ def command_environment(policy: Policy, host: Mapping[str, str], withheld: Colle
     """No variable that holds one of the `withheld` values gets through, whatever the policy says."""
     passed = {name: host[name] for name in (*_PASSED, *policy.env_pass) if name in host}
     merged = _DEFAULTS | passed | policy.env_set
-    return {name: value for name, value in merged.items() if value not in withheld}
+    return {name: value for name, value in merged.items() if value.strip() not in withheld}
 
 
 def inherited_names(policy: Policy) -> set[str]:
-    return {*_PASSED, *_DEFAULTS, *_SET_BY_SANDBOX, *PROXY_VARIABLES, *policy.env_pass, *policy.env_set}
+    return {
+        *_PASSED,
+        *_DEFAULTS,
+        *_SET_BY_SANDBOX,
+        *PROXY_VARIABLES,
+        "NO_PROXY",
+        "no_proxy",
+        *policy.env_pass,
+        *policy.env_set,
+    }

@@ -50,7 +50,9 @@ class Places(Struct, frozen=True):
         """Not normalised: `link/..` is the parent of the link's target."""
         if path == "~" or path.startswith("~/"):
             return self.home + path[1:]
-        return os.path.join(self.workspace, cwd, path)
+        if self.scratch and path.partition("/")[0] == "$TMPDIR":  # the only name that a model has for it
+            return self.scratch + path.removeprefix("$TMPDIR")
+        return os.path.join(self.absolute(cwd) if cwd else self.workspace, path)
 
     def display(self, path: str) -> str:
         return (path[len(self.workspace) :].lstrip("/") or ".") if is_within(path, self.workspace) else path

@@ -13,6 +13,7 @@ from ..events import SandboxReport
 from ..policy.engine import SANDBOX_TMP, Engine
 from ..policy.environment import command_environment
 from ..policy.paths import Access
+from ..policy.rules import Decision
 from ..programs import is_within
 from ..threads import to_the_end
 from ..workspace.git_guards import git_guards
@@ -23,6 +24,7 @@ from .sandbox import UNCONFINED, Sandbox, Unavailable, survey
 
 if TYPE_CHECKING:
     from ..run import Run
+    from .proxying import Connections
 
 _NAMES_SHOWN = 5
 
@@ -44,6 +46,8 @@ class Shell:
         self._sandbox: Sandbox | None = None
         self._problem: str | None = None
         self._made_folders: list[str] = []
+        self._connections: dict[Sandbox, Connections] = {}
+        self._refusals: dict[str, Decision] = {}
         self._watched = False
         self._lock = asyncio.Lock()
 
@@ -91,6 +95,10 @@ class Shell:
         if process.crowded:
             limit = self.engine.policy.limits.processes
             text += f"\n[All commands were killed: the policy allows {limit:,} processes at a time.]"
+        text += "".join(
+            f"\n[{refusal.explanation}]" for refusal in list(self._refusals.values())[:_NAMES_SHOWN]
+        )
+        self._refusals.clear()
         return CommandResult(status, text)
 
     @asynccontextmanager
@@ -104,12 +112,12 @@ class Shell:
             await self._watch(sandbox)
             yield sandbox
         finally:
-            await sandbox.close()
+            await self._shut(sandbox)
 
     async def stop(self) -> None:
         """Ends every process. A later command starts the sandbox again, with the same $TMPDIR."""
         if self._sandbox:
-            await self._sandbox.close()
+            await self._shut(self._sandbox)
             self._sandbox = None
 
     async def close(self) -> None:
@@ -179,8 +187,19 @@ class Shell:
         else:
             chosen = self.report.backend if self.report else None
             sandbox = await Sandbox.open(chosen or run.settings.sandbox, plan, self.engine, environ)
-        sandbox.set_environment(command_environment(run.settings.policy, environ, run.commons.keys))
+        variables = command_environment(run.settings.policy, environ, run.commons.keys)
+        if listener := sandbox.link.proxy_socket:
+            from .proxying import Connections
+
+            self._connections[sandbox] = Connections(run, listener, self._refusals)
+            variables |= self._connections[sandbox].variables
+        sandbox.set_environment(variables)
         return sandbox
+
+    async def _shut(self, sandbox: Sandbox) -> None:
+        if connections := self._connections.get(sandbox):
+            await connections.close()
+        await sandbox.close()
 
     async def _watch(self, sandbox: Sandbox) -> None:
         layout, changes = sandbox.plan.layout, self._run.commons.changes

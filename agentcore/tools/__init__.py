@@ -1,7 +1,9 @@
 """The built-in tools."""
 
-from typing import Any
+from typing import Any, Literal
 
+from ..errors import InvalidInput
+from ..text import did_you_mean
 from ..tooling import Tool
 from .ask import AskTool
 from .bash import BashTool
@@ -13,11 +15,18 @@ from .ls import LsTool
 from .read import ReadTool
 from .write import WriteTool
 
-
-def readonly_tools() -> list[Tool[Any]]:
-    return [ReadTool(), LsTool(), FindTool(), GrepTool(), GiveUpTool(), AskTool()]
+Preset = Literal["coding", "readonly", "none"]
 
 
-def coding_tools() -> list[Tool[Any]]:
-    """All core tools. The policy decides which of them are offered."""
-    return [*readonly_tools(), WriteTool(), EditTool(), BashTool()]
+def core_tools(preset: Preset) -> list[Tool[Any]]:
+    """What a run may have at most. The policy decides which of them are offered."""
+    endings: list[Tool[Any]] = [GiveUpTool(), AskTool()]
+    reading: list[Tool[Any]] = [*endings, ReadTool(), LsTool(), FindTool(), GrepTool()]
+    presets = {
+        "none": endings,
+        "readonly": reading,
+        "coding": [*reading, WriteTool(), EditTool(), BashTool()],
+    }
+    if preset not in presets:
+        raise InvalidInput(f"preset: '{preset}' is not known. {did_you_mean(preset, presets)}")
+    return presets[preset]

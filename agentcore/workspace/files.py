@@ -62,8 +62,8 @@ class Files:
         """Makes missing folders."""
         resolved = self.resolve(path, "write")
         with reported(path):
-            if b"[REDACTED:" in data and os.path.exists(resolved):
-                _refuse_new_markers(path, self.read(path), data)
+            if b"[REDACTED:" in data:
+                _refuse_new_markers(path, self.read(path) if os.path.exists(resolved) else b"", data)
             nofollow.replace_file(resolved, data, in_place=resolved in self._mounted)
         self._on_write(resolved)
 

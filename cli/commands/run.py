@@ -26,14 +26,12 @@ def run(context: typer.Context, prompt: PromptArgument = None, **flags: Any) -> 
     """Run one headless turn."""
     from ..assembly import build_agent, build_provider
     from ..config import resolve
-    from ..progress import Progress
     from ..prompt import read_task
-    from ..running import drive, recording
+    from ..running import Runner
 
-    setup = resolve(flags)
-    context.obj["output"] = setup.options.output
+    setup = resolve(flags, seen=context.obj)
     provider = build_provider(setup)
     task, variables = read_task(setup, prompt)
-    progress = Progress.for_stderr(quiet=bool(setup.options.quiet))
-    agent = build_agent(setup, provider, variables, progress, **recording(setup.options))
-    raise typer.Exit(drive(agent, lambda: agent.submit(task), setup.options, progress).exit_code)
+    runner = Runner(setup.options)
+    agent = build_agent(setup, provider, variables, runner.progress, **runner.recording)
+    raise typer.Exit(runner.drive(agent, lambda: agent.submit(task)).exit_code)

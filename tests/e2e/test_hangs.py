@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.support.project import bash, processes_with, wait_until
-from tests.support.server import ModelServer, Stall, call
+from tests.support.server import ModelServer, Say, Stall, call
 
 
 def test_stdin_is_read_only_when_asked_for(project):
@@ -57,3 +57,10 @@ def test_a_silent_stream_is_given_up_and_tried_again(project, pings):
 def test_reading_a_pipe_is_an_error(project):
     os.mkfifo(project / "pipe")
     assert "not a regular file" in project.run([call("read", path="pipe"), "Done."]).results[0]
+
+
+def test_a_reader_that_stalls_cannot_hold_off_the_time_limit(project):
+    with ModelServer([Say("x" * 300_000, [bash("sleep 99")])]) as server:
+        options = ["-p", "coding", "-o", "jsonl", "--timeout", "1", *server.model_args("chat")]
+        with project.start("run", "go", *options) as process:
+            assert process.wait(60) == 6

@@ -180,3 +180,10 @@ def test_the_demo_repairs_its_example_and_says_that_no_model_is_called(project):
     assert demo.returncode == 0, demo.stderr
     assert "NO MODEL IS CALLED" in demo.stdout and "+    middle =" in demo.stdout
     assert "denied: bash git push" in demo.stderr
+
+
+def test_a_log_that_tee_writes_is_no_change(project):
+    script = project.outside("s.yaml", "- calls: [{tool: bash, args: {command: sleep 0.1}}]\n- Done.")
+    pipeline = f"agent run go -p coding -m script:{script} --require-changes 2>&1 | tee agent.log"
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", pipeline], cwd=project.workspace, env=project.env)
+    assert done.returncode == 1 and "no file changed" in (project / "agent.log").read_text()

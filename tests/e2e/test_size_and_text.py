@@ -51,7 +51,7 @@ def test_file_tools_and_the_shell_share_a_temporary_folder(project):
     replies = [
         bash("echo from-shell > $TMPDIR/note-7f3"),
         call("read", path="/tmp/note-7f3"),
-        call("write", path="/tmp/answer-7f3", content="from-tool"),
+        call("write", path="$TMPDIR/answer-7f3", content="from-tool"),
         bash("cat $TMPDIR/answer-7f3"),
         "Done.",
     ]

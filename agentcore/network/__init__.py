@@ -1,0 +1,1 @@
+"""The way out to listed hosts, for commands and for the `fetch` tool alike."""

@@ -1,0 +1,76 @@
+"""Where a connection to an allowed name really goes. The address that is checked is the one dialled."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+from urllib.parse import SplitResult, urlsplit
+
+from msgspec import Struct, structs
+
+from ..policy.engine import Engine
+from ..policy.hosts import Host
+from ..policy.rules import Decision, Effect
+
+Resolver = Callable[[str], Awaitable[list[str]]]
+
+PRIVATE_ADDRESS = "private-address"
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Route(Struct, frozen=True):
+    addresses: list[str]  # empty if the name does not resolve here
+    upstream: SplitResult | None  # the operator's proxy, which is given the name
+
+
+def host_of(url: SplitResult) -> Host:
+    """Raises ValueError."""
+    if url.scheme not in DEFAULT_PORTS or not url.hostname:
+        raise ValueError("it is not an http or https URL")
+    return Host.parse(str(Host(url.hostname, url.port or DEFAULT_PORTS[url.scheme])))
+
+
+async def resolve(name: str) -> list[str]:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+    except OSError:
+        return []
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+async def find_route(
+    host: Host, scheme: str, engine: Engine, environ: Mapping[str, str], resolver: Resolver = resolve
+) -> Route | Decision:
+    """For a host that is allowed: a look-up would itself carry a name out. Gives a denial or the route."""
+    upstream = _upstream(host, scheme, environ)
+    if host.address:
+        return Route([host.name], upstream)
+    found = [
+        Host.parse(str(Host(address.partition("%")[0], host.port))) for address in await resolver(host.name)
+    ]
+    refusals = {address: _refusal(host, address, engine) for address in found}
+    usable = [address.name for address, refusal in refusals.items() if refusal is None]
+    refused = next(filter(None, refusals.values()), None)
+    # An upstream proxy picks the address itself, so then all must be fit.
+    return refused if refused and (upstream or not usable) else Route(usable, upstream)
+
+
+def _refusal(host: Host, address: Host, engine: Engine) -> Decision | None:
+    decision = engine.judge(Effect("net", str(address)))
+    if decision.allowed or (address.is_public and not engine.names_address(address)):
+        return None
+    if address.is_public:
+        return structs.replace(decision, subject=str(host), reason=f"It resolves to {address.name}.")
+    reason = f"It resolves to {address.name}, a private address that no rule allows."
+    return Decision("deny", "net", str(host), PRIVATE_ADDRESS, reason=reason)
+
+
+def _upstream(host: Host, scheme: str, environ: Mapping[str, str]) -> SplitResult | None:
+    def variable(name: str) -> str:
+        return environ.get(name) or environ.get(name.upper(), "")
+
+    proxy = variable(f"{scheme}_proxy") or variable("all_proxy")
+    exempt = [entry.lower().lstrip("*.") or "*" for entry in variable("no_proxy").replace(",", " ").split()]
+    spellings = (f".{host.name}", f".{host}")
+    if not proxy or any(entry == "*" or name.endswith(f".{entry}") for entry in exempt for name in spellings):
+        return None
+    return urlsplit(proxy if "://" in proxy else f"http://{proxy}")
