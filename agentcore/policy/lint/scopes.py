@@ -1,0 +1,179 @@
+"""All that a pattern matches, on any machine. Doubt answers no to `covers` and yes to `may_overlap`."""
+
+import re
+from abc import ABC, abstractmethod
+from functools import cached_property
+from itertools import pairwise, takewhile
+from typing import Self
+
+from .. import globs
+from ..globs import ANY_DEPTH, Glob, Segment
+from ..hosts import Host
+from ..places import TOOLCHAINS
+from ..rules import Kind
+from ..shell import Word
+from ..shell.patterns import Match, Pattern
+from . import wildcards
+
+WORKSPACE = "."
+_DEEP = Segment(ANY_DEPTH, wild=True)
+
+
+class Scope(ABC):
+    text: str
+    clues: list[str]  # each is part of the `text` of every scope that this one covers
+
+    @abstractmethod
+    def covers(self, other: Self) -> bool: ...
+
+    @abstractmethod
+    def may_overlap(self, other: Self) -> bool: ...
+
+
+def scopes_of(kind: Kind, pattern: str, *, wide: bool = False) -> list[Scope]:
+    """One for each alternative in braces. `wide` is how a command pattern is matched."""
+    if kind == "exec":
+        return [Commands(pattern, wide=wide)]
+    if kind == "net":
+        return [Hosts(Host.parse(pattern, pattern=True))]
+    if kind == "tool":
+        return [Tools(pattern)]
+    return [*paths_of(pattern)]
+
+
+def paths_of(pattern: str) -> list["Paths"]:
+    if pattern == TOOLCHAINS:
+        return [Paths(TOOLCHAINS, ())]
+    if pattern == "~" or pattern.startswith("~/"):
+        return [Paths("~", glob) for glob in globs.parse(f".{pattern[1:]}")]
+    return [Paths("/" if pattern.startswith("/") else WORKSPACE, glob) for glob in globs.parse(pattern)]
+
+
+class Paths(Scope):
+    """Where the workspace and the home folder lie is unknown, so anchors are compared by name."""
+
+    def __init__(self, anchor: str, glob: Glob) -> None:
+        ups = sum(segment.text == ".." for segment in glob)
+        glob = glob[ups:]
+        while glob[-1:] == (_DEEP,):  # a folder covers all in it anyway
+            glob = glob[:-1]
+        self.anchor, self.glob = anchor + "/.." * ups, glob
+        self.fixed = (self.anchor, *(segment.text for segment in takewhile(lambda s: not s.wild, glob)))
+        self.text = "".join(f"/{segment.text}" for segment in glob) + "/"
+        self.clues = [
+            part for s in glob for part in (wildcards.literal_parts(s.text) if s.wild else [f"/{s.text}/"])
+        ]
+
+    def covers(self, other: Self) -> bool:
+        if self.anchor != other.anchor:
+            return self.anchor == "/" and not self.glob
+        matched = {0}  # how many of the other's segments may be behind us
+        for segment in self.glob:
+            if segment == _DEEP:
+                matched = set(range(min(matched), len(other.glob) + 1))
+            else:
+                matched = {
+                    at + 1 for at in matched if at < len(other.glob) and _holds(segment, other.glob[at])
+                }
+            if not matched:
+                return False
+        return True
+
+    def may_overlap(self, other: Self) -> bool:
+        if self.anchor != other.anchor:
+            return True
+        pairs = takewhile(lambda pair: _DEEP not in pair, zip(self.glob, other.glob, strict=False))
+        return all(wildcards.may_overlap(_as_pattern(mine), _as_pattern(its)) for mine, its in pairs)
+
+    def ends_like(self, other: Self) -> bool:
+        """Whether both may end in the same name, as against one lying in a folder of the other."""
+        if not (self.glob and other.glob):
+            return False
+        return wildcards.may_overlap(_as_pattern(self.glob[-1]), _as_pattern(other.glob[-1]))
+
+
+def _holds(outer: Segment, inner: Segment) -> bool:
+    return inner != _DEEP and wildcards.covers(_as_pattern(outer), _as_pattern(inner))
+
+
+def _as_pattern(segment: Segment) -> str:
+    return segment.text if segment.wild else re.sub(r"[*?\[]", r"[\g<0>]", segment.text)
+
+
+class Commands(Scope):
+    def __init__(self, pattern: str, *, wide: bool) -> None:
+        self._pattern, self._wide = Pattern(pattern), wide
+        program, *arguments = self.words = self._pattern.words
+        self.text = " ".join(self.words)
+        self._program = program.rpartition("/")[2]
+        self.clues = [clue for word in (self._program, *arguments) for clue in _clues_of(word)]
+
+    def covers(self, other: Self) -> bool:
+        if self._pattern.is_any:
+            return True
+        if other._pattern.is_any or (other._wide and not self._wide):
+            return False
+        if self.words == other.words:
+            return True
+        if wildcards.is_wild(other.text) and wildcards.counts_characters(self.text):
+            return False
+        if not self._wide:
+            return self._pattern.matches_narrowly(other._spellings[0])
+        return all(self._pattern.matches_widely(words) is Match.YES for words in other._spellings)
+
+    def may_overlap(self, other: Self) -> bool:
+        if not wildcards.may_overlap(self._program.partition("@")[0], other._program.partition("@")[0]):
+            return False
+        # From the first word that may be an option on, places say nothing.
+        mine, its = (takewhile(lambda word: word[:1].isalnum(), scope.words[1:]) for scope in (self, other))
+        return all(map(wildcards.may_overlap, mine, its))
+
+    @cached_property
+    def _spellings(self) -> list[list[Word]]:
+        """Matched widely, an option may stand anywhere, and the word after it may be its value or not."""
+        program, *arguments = self.words
+        orders = [arguments]
+        if self._wide:
+            options = [word for word in arguments if word.startswith("-")]
+            pairs = [(before, word) for before, word in pairwise(self.words) if not word.startswith("-")]
+            operands = [word for _, word in pairs]
+            # A lone `*` may be met by one of the options.
+            certain = [word for before, word in pairs if not before.startswith("-") and word != "*"]
+            orders += [operands + options, certain + options, options + operands] if options else []
+        return [
+            [Word(wildcards.stand_in(word), home=word.startswith("~/")) for word in (program, *order)]
+            for order in orders
+        ]
+
+
+def _clues_of(word: str) -> list[str]:
+    """A value may stand apart from its option, and single letters may be run together in any order."""
+    parts = [piece for part in wildcards.literal_parts(word) for piece in part.split("=")]
+    return list("".join(parts)) if re.match("-[^-]", word) else parts
+
+
+class Hosts(Scope):
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.text = host.name
+        self.clues = [host.name.removeprefix("*")]
+
+    def covers(self, other: Self) -> bool:
+        return self._host.covers(other._host)
+
+    def may_overlap(self, other: Self) -> bool:
+        ports = {self._host.port, other._host.port} - {None}
+        mine, its = Host(self._host.name), Host(other._host.name)
+        return len(ports) < 2 and (mine.covers(its) or its.covers(mine))
+
+
+class Tools(Scope):
+    def __init__(self, pattern: str) -> None:
+        self.text = pattern
+        self.clues = wildcards.literal_parts(pattern)
+
+    def covers(self, other: Self) -> bool:
+        return wildcards.covers(self.text, other.text)
+
+    def may_overlap(self, other: Self) -> bool:
+        return wildcards.may_overlap(self.text, other.text)
