@@ -1,0 +1,151 @@
+"""One permission rule of Claude Code, as rules of ours and as how their meaning differs."""
+
+import glob
+import re
+import shlex
+from typing import Literal
+
+from msgspec import Struct
+
+from ..policy.policy import pattern_problem
+from ..policy.reader import MAX_PATTERN_LENGTH
+from ..policy.rules import Kind, Verdict
+from ..policy.shell import analyse
+
+# Wider and narrower are said of what the rule matches, whatever it decides.
+Fate = Literal["dropped", "wider", "narrower", "differs"]
+
+_ENTRY = re.compile(r"([^\s()]+)(?:\((.*)\))?", re.DOTALL)
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\$`])*\"""")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`]|^\w+=")
+_EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+_SEARCHERS = {"Glob": "find", "Grep": "grep", "LS": "ls"}
+_TOOLS = {**_SEARCHERS, "Agent": "subagent", "Task": "subagent", "Skill": "skill", "AskUserQuestion": "ask"}
+
+
+class Translation(Struct, frozen=True):
+    patterns: tuple[tuple[Kind, str], ...] = ()
+    differences: tuple[tuple[Fate, str], ...] = ()
+
+    def but(self, fate: Fate, how: str, *, when: object = True) -> "Translation":
+        return Translation(self.patterns, (*self.differences, (fate, how))) if when else self
+
+
+def as_pattern(kind: Kind, pattern: str) -> Translation:
+    if len(pattern) > MAX_PATTERN_LENGTH or not pattern.isprintable():
+        return dropped("It is too long, or holds a control character.")
+    if problem := pattern_problem(kind, pattern):
+        return dropped(problem)
+    return Translation(((kind, pattern),))
+
+
+def dropped(why: str) -> Translation:
+    return Translation().but("dropped", why)
+
+
+def translate(entry: str, decision: Verdict) -> Translation:
+    found = _translate(entry.strip(), allows=decision == "allow")
+    # What was dropped is neither wider nor narrower.
+    return found if found.patterns else Translation((), found.differences[:1])
+
+
+def _translate(entry: str, *, allows: bool) -> Translation:
+    if not (parts := _ENTRY.fullmatch(entry)):
+        return dropped("It is neither `Tool` nor `Tool(specifier)`.")
+    tool, specifier = parts[1], parts[2] and parts[2].strip()
+    if specifier == "":
+        return dropped("Its parentheses are empty.")
+    if tool == "Bash":
+        return _command(specifier or "*", allows=allows)
+    if tool == "Read" or tool in _EDITORS:
+        return _files(tool, specifier, allows=allows)
+    if tool == "WebFetch":
+        return _host(specifier, allows=allows)
+    if specifier in (None, "*"):
+        return _tool(tool, allows=allows)
+    if specifier and tool in _SEARCHERS and not allows:
+        return _path("read", specifier).but("wider", "It stops every way of reading there.")
+    if tool in _TOOLS and not allows:
+        return _tool(tool, allows=allows).but("wider", "It stops every use of the tool.")
+    return dropped("No rule here looks at this tool's arguments.")
+
+
+def _command(specifier: str, *, allows: bool) -> Translation:
+    text, is_prefix = re.subn(r"(?::|\s+)\*$", "", specifier)
+    if _SHELL_SYNTAX.search(_QUOTED.sub("", text)) or "\n" in text:
+        return dropped("A pattern is the words of one command: no operator, redirection or variable.")
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        return dropped("A quote is never closed.")
+    escaped = ["*".join(map(glob.escape, word.split("*"))) for word in words]
+    pattern = " ".join(
+        word if re.fullmatch(r"[\w*~@%+=:,./-]+", word) else shlex.quote(word) for word in escaped
+    )
+    is_open = is_prefix or text.endswith("*")
+    runs = analyse(f"{text.replace('*', 'x')} x") if allows else None
+    return (
+        as_pattern("exec", pattern)
+        .but("wider", "It becomes a prefix: any further words match too.", when=not is_open)
+        .but("narrower", "A `*` stands within one word here.", when="*" in text[:-1])
+        .but("narrower", "What it runs needs a rule too.", when=runs and len(runs.commands) > 1)
+    )
+
+
+def _files(tool: str, specifier: str | None, *, allows: bool) -> Translation:
+    kind: Kind = "read" if tool == "Read" else "write"
+    if specifier:
+        found = _path(kind, specifier)
+        outside = allows and kind == "write" and specifier.startswith(("//", "~", "../"))
+        found = found.but("narrower", "It holds only where reading is allowed too.", when=outside)
+    else:
+        tools = () if allows else ("read",) if kind == "read" else ("edit", "write")
+        patterns: list[tuple[Kind, str]] = [(kind, "**"), *(("tool", name) for name in tools)]
+        found = Translation(tuple(patterns)).but(
+            "narrower", "It covers the workspace, not the whole machine."
+        )
+    return found.but("wider", "It covers every way of changing a file.", when=tool in _EDITORS[1:])
+
+
+def _path(kind: Kind, specifier: str) -> Translation:
+    """From gitignore's syntax, with Claude Code's anchors."""
+    if specifier.startswith("!"):
+        return dropped("A negation is not carried over. Put it under `except` of the rule that it limits.")
+    # Braces are plain text there, and `**` within a name is `*`.
+    text = re.sub(r"(?<!\\)[{}]", r"\\\g<0>", specifier).replace("[^", "[!")
+    text = "/".join(name if name == "**" else re.sub(r"\*{2,}", "*", name) for name in text.split("/"))
+    if text.startswith("//"):
+        pattern = text[1:]
+    elif text == "~" or text.startswith("~/"):
+        pattern = text
+    elif text in (".", "..") or "/" in text.rstrip("/"):
+        relative = re.sub(r"^\.?/", "", text)
+        pattern = f"./{relative}" if relative.startswith(("~", "!", "$", "/", " ")) else relative
+    else:
+        pattern = "**" if text in ("/", "./", "*", "**") else f"**/{text}"
+    leaves = pattern.split("/")[0] == ".."
+    return as_pattern(kind, pattern).but("wider", "It reaches outside the workspace.", when=leaves)
+
+
+def _host(specifier: str | None, *, allows: bool) -> Translation:
+    if specifier in (None, "*"):
+        found = Translation((("net", "*"),) if allows else (("net", "*"), ("tool", "fetch")))
+        found = found.but("narrower", "It covers public hosts only.", when=allows)
+    elif specifier and specifier.startswith("domain:"):
+        found = as_pattern("net", specifier.removeprefix("domain:").strip())
+    else:
+        return dropped("Only `domain:HOST` is known.")
+    return found.but("wider", "It holds for commands too, not only for fetching pages.")
+
+
+def _tool(name: str, *, allows: bool) -> Translation:
+    if name in _TOOLS:
+        return as_pattern("tool", _TOOLS[name])
+    server, _, tool = name.removeprefix("mcp__").partition("__")
+    if allows and "*" in server:
+        return dropped("An allow rule must name its server in full.")
+    if name == "*":
+        return as_pattern("tool", "*")
+    if not name.startswith("mcp__") or not server:
+        return dropped("This agent has no such tool.")
+    return as_pattern("tool", "*".join(map(glob.escape, f"mcp.{server}.{tool or '*'}".split("*"))))
