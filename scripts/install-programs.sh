@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs those of the named programs that are missing, from Debian's or Ubuntu's packages.
 set -euo pipefail
-declare -A package=([bwrap]=bubblewrap [rg]=ripgrep [tesseract]=tesseract-ocr [setpriv]=util-linux)
+declare -A package=([bwrap]=bubblewrap [rg]=ripgrep [tesseract]=tesseract-ocr [setpriv]=util-linux
+  [unshare]=util-linux [cc]=gcc [node]=nodejs [java]=default-jre-headless)
 
 missing=()
 for program in "$@"; do

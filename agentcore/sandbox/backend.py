@@ -1,11 +1,22 @@
 """A backend is a pure function from a plan to the command line that starts the launcher."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal, TypedDict
 
 from msgspec import Struct
 
-from .layout import Layout
+from ..policy.paths import Access
+from ..policy.rules import Decision
+from .diagnosis import Problem
+from .layout import Layout, Mount
+from .ruleset import Ruleset
+from .seccomp import Instruction
+
+Identity = tuple[int, int]  # device and inode
+State = Literal["hidden", "read-only", "shown", "pinned"]
+Expectation = tuple[str, Identity | None, State]
+
+_STATES: dict[Access, State] = {Access.NONE: "hidden", Access.READ: "read-only", Access.WRITE: "shown"}
 
 
 class GitMounts(Struct, frozen=True):
@@ -16,6 +27,18 @@ class GitMounts(Struct, frozen=True):
     git_dir: str  # inside `private`: differs from it in a linked worktree
     writable: bool
     borrowed: dict[str, str]  # a name in `private`, and the real folder that stands there read-only
+    unreadable: dict[str, Mount]  # what the policy hides in the real folder, and so was not copied
+    holds_credentials: bool  # in the real config; the private one has none
+
+
+class Host(Struct, frozen=True):
+    """The machine, just before a sandbox starts."""
+
+    machine: str = ""
+    landlock_abi: int = 0
+    top_level: tuple[str, ...] = ()  # all in the root folder but links
+    identities: dict[str, Identity] = {}  # of the mounts that are there, with no link on the way
+    denials: dict[str, Decision] = {}  # why each mount takes away from the one around it
 
 
 class Plan(Struct, frozen=True):
@@ -25,6 +48,7 @@ class Plan(Struct, frozen=True):
     folder: str  # this sandbox's own, on the host
     git: GitMounts | None
     proxied: bool  # commands reach listed hosts through our proxy
+    host: Host = Host()  # filled in by `Sandbox.attempt`
 
     @property
     def scratch(self) -> str:
@@ -38,15 +62,49 @@ class Plan(Struct, frozen=True):
     def empty_file(self) -> str:
         return f"{self.folder}/empty"
 
+    @property
+    def linked_home(self) -> str:
+        """The private home of a backend that cannot mount it over the real one."""
+        return f"{self.folder}/linked-home"
+
+    @property
+    def programs(self) -> str:
+        return f"{self.folder}/bin"
+
+    def expectations(self) -> list[Expectation]:
+        """What the launcher must find, if every mount was made as planned."""
+        identities, layout = self.host.identities, self.layout
+        return [
+            *((path, identities.get(path), _STATES[mount.access]) for path, mount in layout.mounts.items()),
+            *((path, None, "pinned") for folders in layout.pins().values() for path in folders),
+        ]
+
+
+class Hardening(TypedDict):
+    """Plain data, which the launcher applies to itself before the probe and any command."""
+
+    landlock: Ruleset | None
+    seccomp: list[Instruction]
+    mounts: list[Expectation]
+
 
 class Launch(Struct, frozen=True, kw_only=True):
     argv: list[str]  # goes in front of the launcher's own command line
     tmp: str  # where commands find `Plan.scratch`
     home: str
     variables: dict[str, str] = {}
-    hardening: dict[str, Any] = {}  # what the launcher applies to itself before any command
+    files: dict[str, str] = {}  # to write first: profiles and scripts, by path
+    home_links: dict[str, str] = {}  # to make in `Plan.linked_home`: names and targets
+    hardening: Hardening | None = None
     not_held: tuple[str, ...] = ()  # what this backend cannot prevent under this plan
     holds_mounts: bool = True  # whether a mount can take away from the one around it
+
+
+class Unsupported(Exception):
+    """Raised by a backend that cannot hold this plan on this machine."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
 
 
 class Backend(Struct, frozen=True):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ..policy.engine import SANDBOX_TMP
 from ..policy.paths import Access
-from .backend import Backend, GitMounts, Launch, Plan
+from . import ruleset, seccomp
+from .backend import Backend, GitMounts, Hardening, Launch, Plan
 
 _ISOLATION = (
     "--unshare-all",
@@ -35,9 +36,20 @@ def _launch(plan: Plan, program: str) -> Launch:
     hidden = [path for path in layout.having(Access.NONE) if layout.mounts[path].is_folder]
     for path in hidden if "/" in layout.mounts else [*hidden, "/"]:
         argv += ["--remount-ro", path]
+    argv += ["--remount-ro", "/proc"]  # root needs no capability to write the kernel's settings
     home_is_ours = plan.home in own or layout.access(plan.home) is Access.WRITE
     variables = {} if home_is_ours else {"XDG_CACHE_HOME": f"{tmp}/.cache"}
-    return Launch(argv=[*argv, "--chdir", "/", "--"], tmp=tmp, home=plan.home, variables=variables)
+    argv += ["--chdir", "/", "--"]
+    return Launch(argv=argv, tmp=tmp, home=plan.home, variables=variables, hardening=_hardening(plan))
+
+
+def _hardening(plan: Plan) -> Hardening:
+    replaced = plan.git and plan.git.real
+    return Hardening(
+        landlock=ruleset.beside_mounts(plan.host.landlock_abi, ["/"]),
+        seccomp=seccomp.namespaced_filter(plan.host.machine, launcher_is_init=True),
+        mounts=[mount for mount in plan.expectations() if mount[0] != replaced],
+    )
 
 
 def _mounts(plan: Plan) -> Iterator[tuple[str, list[str]]]:

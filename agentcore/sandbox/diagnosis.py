@@ -35,6 +35,23 @@ def unconfined(backend: str, escape: str) -> Problem:
     return Problem(backend, "unconfined", detail, fix)
 
 
+def unknown_machine(backend: str, machine: str) -> Problem:
+    detail = f"Our system call filter knows x86_64 and aarch64, and this is {machine}."
+    return Problem(
+        backend, "unknown_machine", detail, "run on one of those, or use a policy without a shell."
+    )
+
+
+def no_landlock(abi: int) -> Problem:
+    detail = "This kernel's Landlock is too old." if abi else "The kernel has no Landlock, or it is refused."
+    return Problem("landlock", "no_landlock", detail, "use Linux 6.2 or later, with `landlock` in `lsm=`.")
+
+
+def unspeakable_path(path: str) -> Problem:
+    detail = f"Its profiles cannot name the path {path!r}."
+    return Problem("firejail", "unspeakable_path", detail, "rename it, or use bwrap.")
+
+
 def failed_to_start(backend: str, said: str, root: str = "/") -> Problem:
     """Tells the usual causes apart, by what the backend printed and by the machine's settings."""
 
@@ -49,6 +66,9 @@ def failed_to_start(backend: str, said: str, root: str = "/") -> Problem:
         return Problem(backend, cause, f"{detail} It said: {one_line(said.splitlines()[-1], 300)}", fix)
 
     lower = said.lower()
+    if "not as planned:" in lower:
+        fix = "try again if the path was being changed; otherwise use another backend."
+        return problem("not_as_planned", "A path inside is not what the policy was applied to.", fix)
     if "mount proc" in lower:
         fix = "start the container with `--security-opt systempaths=unconfined`."
         return problem("proc_mount", "Namespaces work, but /proc cannot be mounted.", fix)

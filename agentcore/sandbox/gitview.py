@@ -9,13 +9,15 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 
-from ..git import NeutralGit, Repository
+from ..git import GitError, NeutralGit, Repository
 from ..policy import globs
 from ..policy.engine import Engine
+from ..policy.paths import Access
 from ..policy.rules import Effect, Kind
 from ..programs import is_within
 from ..workspace.snapshot import Stat, scan
 from .backend import GitMounts
+from .layout import Mount
 
 _SHARED_OBJECTS = "shared-objects"
 _COPIED_FOLDERS = ("refs", "logs", "reftable", "info", "rebase-merge", "rebase-apply", "sequencer")
@@ -36,9 +38,12 @@ class GitView:
         self._inner = "" if inner == "." else f"{inner}/"
         self._copied: dict[str, tuple[Stat, Stat]] = {}  # as the real file was, and as our copy was
         self._borrowed: dict[str, str] = {}
+        self._withheld: list[str] = []
+        self._objects = os.path.realpath(self._real("objects"))
         self.masked: list[bytes] = []  # those of the hidden files that git tracks
         self._git: NeutralGit | None = None
         self._copy()
+        self._borrow()
 
     @classmethod
     def needed(cls, engine: Engine) -> Repository | None:
@@ -52,7 +57,19 @@ class GitView:
     def mounts(self, engine: Engine) -> GitMounts:
         git_dir = os.path.normpath(f"{self._private}/{self._inner}")
         writable = _allowed(engine, "write", "index")
-        return GitMounts(self.repository.common_dir, self._private, git_dir, writable, self._borrowed)
+        common = self.repository.common_dir
+        unreadable = {
+            entry.path: Mount(Access.NONE, entry.is_dir())
+            for entry in os.scandir(common)
+            if not _allowed(engine, "read", entry.name)
+        }
+        unreadable |= {
+            self._real(name): Mount(Access.NONE, is_folder=False)
+            for name in self._withheld
+            if not any(is_within(self._real(name), folder) for folder in unreadable)
+        }
+        credentials = bool(re.search(_CREDENTIALS, self.repository.config()))
+        return GitMounts(common, self._private, git_dir, writable, self._borrowed, unreadable, credentials)
 
     def mask(self, hidden: Collection[str]) -> None:
         """Keep git from taking masked files for emptied or new ones."""
@@ -100,7 +117,6 @@ class GitView:
         return refused
 
     def _copy(self) -> None:
-        common = self.repository.common_dir
         for folder in ("objects/info", "hooks", "info", "refs"):
             os.makedirs(f"{self._private}/{folder}")
         for name in self._state_files():
@@ -109,11 +125,15 @@ class GitView:
                 original = Stat.of(os.lstat(self._real(name)))
                 shutil.copy2(self._real(name), copy)  # git compares the index's time with the files'
                 self._copied[name] = (original, Stat.of(os.lstat(copy)))
+            else:
+                self._withheld.append(name)
         config = self.repository.config() if _allowed(self._engine, "read", "config") else ""
         with open(f"{self._private}/config", "w", errors="surrogateescape") as file:
             file.write(re.sub(_CREDENTIALS, "", config))
-        with open(f"{self._private}/objects/info/alternates", "w") as file:
-            file.write(f"../{_SHARED_OBJECTS}\n")
+
+    def _borrow(self) -> None:
+        """bwrap mounts these folders in the private one. Other backends reach them by their real paths."""
+        common = self.repository.common_dir
         lent = {
             "objects": _SHARED_OBJECTS,
             "hooks": "hooks",
@@ -126,6 +146,11 @@ class GitView:
             if os.path.isdir(real) and readable and _allowed(self._engine, "read", name):
                 os.makedirs(f"{self._private}/{place}", exist_ok=True)
                 self._borrowed[place] = real
+        with open(f"{self._private}/objects/info/alternates", "wb") as file:
+            file.write(os.fsencode(f"../{_SHARED_OBJECTS}\n{self._objects}\n"))
+        for hook in os.scandir(self._borrowed["hooks"]) if "hooks" in self._borrowed else ():
+            if not hook.name.endswith(".sample"):
+                os.symlink(hook.path, f"{self._private}/hooks/{hook.name}")
 
     def _state_files(self) -> Iterator[str]:
         for prefix in dict.fromkeys(("", self._inner)):
@@ -149,7 +174,8 @@ class GitView:
         expected = self._copied[name][0] if name in self._copied else None
         # A mere `git status` on the host rewrites the index, and the index must follow HEAD.
         untouched = current == expected or name == f"{self._inner}index"
-        return untouched and _allowed(self._engine, "write", name.removeprefix(self._inner))
+        allowed = _allowed(self._engine, "write", name.removeprefix(self._inner))
+        return untouched and allowed and _is_direct(real)
 
     def _replace(self, name: str) -> None:
         real = self._real(name)
@@ -180,12 +206,13 @@ class GitView:
         objects = f"{self._private}/objects"
         found = {} if os.path.islink(objects) else scan(objects)
         for name in sorted(found, key=lambda name: name.endswith(".idx")):  # git finds a pack by its index
-            target = self._real(f"objects/{name}")
+            target = f"{self._objects}/{name}"
             if found[name].is_file and re.fullmatch(_OBJECT, name) and not os.path.exists(target):
+                if not _is_direct(target):
+                    raise GitError(f"a link stands in the way of {target}")
                 os.makedirs(os.path.dirname(target), exist_ok=True)
-                shutil.copyfile(
-                    f"{objects}/{name}", draft := self._real("objects/tmp_obj_agent" + os.urandom(4).hex())
-                )
+                draft = f"{self._objects}/tmp_obj_agent{os.urandom(4).hex()}"
+                shutil.copyfile(f"{objects}/{name}", draft)
                 os.chmod(draft, 0o444)
                 os.replace(draft, target)
 
@@ -205,6 +232,11 @@ class GitView:
     def _read(self, name: str) -> bytes:
         with open(f"{self._private}/{name}", "rb") as file:
             return file.read()
+
+
+def _is_direct(path: str) -> bool:
+    """Under Landlock, commands can plant links in the real folder, for us to write through."""
+    return os.path.realpath(path) == path
 
 
 def _allowed(engine: Engine, kind: Kind, name: str) -> bool:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 4, 36, 38
+    from .hardening import harden, protect_launcher, verify_mounts
+
 _COUNT_EVERY = 0.1  # seconds
 _RESET_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ)  # Python ignores these, and children would inherit that
 
@@ -143,18 +144,6 @@ def _descendants() -> list[int]:
     return found[1:]
 
 
-def _protect_self() -> None:
-    """Commands must not trace us, read our socket through /proc, or gain privileges."""
-    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
-    if sys.platform == "linux":
-        import ctypes
-
-        prctl = ctypes.CDLL(None, use_errno=True).prctl
-        for option, value in ((_PR_SET_DUMPABLE, 0), (_PR_SET_CHILD_SUBREAPER, 1), (_PR_SET_NO_NEW_PRIVS, 1)):
-            if prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))):
-                raise OSError(ctypes.get_errno(), f"prctl({option}) was refused")
-
-
 def _limit(kind: int, amount: int) -> None:
     ceiling = resource.getrlimit(kind)[1]
     amount = amount if ceiling == resource.RLIM_INFINITY else min(amount, ceiling)
@@ -163,8 +152,8 @@ def _limit(kind: int, amount: int) -> None:
 
 def _try_to_escape(path: str, port: int) -> None:
     """Whether either worked is for the host to see, not for us to say."""
-    _socket.socket().connect_ex(("127.0.0.1", port))
-    os.close(os.open(path, os.O_WRONLY | os.O_CREAT))
+    _quietly(lambda: _socket.socket().connect(("127.0.0.1", port)))
+    _quietly(lambda: os.close(os.open(path, os.O_WRONLY | os.O_CREAT)))
 
 
 def _proxy_socket() -> _socket.socket:
@@ -177,12 +166,16 @@ def _proxy_socket() -> _socket.socket:
 
 def main(setup: dict[str, "Any"]) -> None:
     control = _socket.socket(fileno=0)
-    _protect_self()
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, _signal.valid_signals() - {_signal.SIGCHLD})
+    if sys.platform == "linux":
+        protect_launcher()
     proxy = _proxy_socket() if setup["proxied"] else None
     for name, amount in setup["limits"].items():
         _limit(getattr(resource, name), amount)
-    if setup["probe"]:
-        _quietly(_try_to_escape, *setup["probe"])
+    if hardening := setup["hardening"]:
+        harden(hardening, proxy.getsockname()[1] if proxy else None)
+        _try_to_escape(*setup["probe"])
+        verify_mounts(hardening["mounts"])
     attached = (
         [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, proxy.fileno().to_bytes(4, sys.byteorder))] if proxy else []
     )

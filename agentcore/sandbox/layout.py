@@ -1,5 +1,6 @@
 """From the `read` and `write` rules to the few places where access changes: a sandbox's mounts."""
 
+import copy
 import os
 import stat
 from collections.abc import Collection, Iterator, Mapping
@@ -25,6 +26,12 @@ class Layout:
         self.mounts: dict[str, Mount] = {}
         self.links: dict[str, str] = {}  # readable links that lie in no mounted folder, such as /bin
         self.narrowed = False  # files that a glob allows can be changed, but not made
+        self.hidden_for: dict[str, str] = {}  # a hidden path, and the unreadable link that leads to it
+
+    def copy(self) -> "Layout":
+        twin = copy.copy(self)
+        twin.mounts = dict(self.mounts)
+        return twin
 
     def holder(self, path: str) -> str | None:
         """The mount that decides on this path."""
@@ -44,6 +51,12 @@ class Layout:
 
     def having(self, access: Access) -> list[str]:
         return [path for path, mount in self.in_order() if mount.access is access]
+
+    def outermost(self) -> list[str]:
+        """The mounts that show something where the folder around them is hidden."""
+        return [
+            path for path, mount in self.in_order() if mount.access and not self.access(os.path.dirname(path))
+        ]
 
     def carved_out(self) -> list[str]:
         """The mounts that take away from the mount around them."""
@@ -106,8 +119,9 @@ class _Planner:
             folders.extend(self._visit(*folders.pop()))
         for path, access in self._fixed.items():
             self._layout.mounts[path] = Mount(access, os.path.isdir(path))
-        for path in (*self._unreadable_links, *_listening_sockets()):
-            self._layout.hide(os.path.realpath(path))
+        self._layout.hidden_for = {os.path.realpath(link): link for link in self._unreadable_links}
+        for path in (*self._layout.hidden_for, *map(os.path.realpath, _listening_sockets())):
+            self._layout.hide(path)
         return self._layout
 
     def _visit(self, folder: str, at: Position, around: Access) -> Iterator[tuple[str, Position, Access]]:

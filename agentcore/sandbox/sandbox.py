@@ -1,29 +1,33 @@
 """One sandbox for a whole run: choosing a backend, proving that it confines, and starting commands."""
 
 import os
-import select
-import socket
 import sys
 import sysconfig
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from typing import Any
+
+from msgspec import structs
 
 from ..errors import InvalidInput, NoSandbox
 from ..policy.engine import Engine
 from ..policy.paths import Access
 from ..programs import find_program, is_within
-from . import diagnosis
-from .backend import Backend, GitMounts, Launch, Plan
+from . import diagnosis, seccomp
+from .backend import Backend, GitMounts, Launch, Plan, Unsupported
 from .bwrap import BWRAP
 from .diagnosis import Problem
+from .firejail import FIREJAIL
+from .host import observe
+from .landlock import LANDLOCK
 from .layout import Layout, plan_layout
 from .link import INTERPRETER, LaunchFailed, Link, Process
 from .output import Output
+from .probe import Probe
 
-BACKENDS = {backend.name: backend for backend in (BWRAP,)}
-AUTO = ("bwrap",)
+BACKENDS = {backend.name: backend for backend in (BWRAP, FIREJAIL, LANDLOCK)}
+AUTO = ("bwrap", "firejail")  # Landlock holds less, so the operator has to choose it
 UNCONFINED = Backend("none", None, lambda plan, _: _unconfined(plan))
 
 _GIT_DEFAULTS = """\
@@ -42,8 +46,13 @@ auto = false
 
 
 class Unavailable(NoSandbox):
-    def __init__(self, problems: list[Problem]) -> None:
-        super().__init__("No sandbox works here.\n" + "\n".join(f"  {problem}" for problem in problems))
+    def __init__(self, problems: list[Problem], *, landlock_works: bool = False) -> None:
+        lines = ["No sandbox works here.", *(f"  {problem}" for problem in problems)]
+        if landlock_works:
+            lines.append(
+                "`--sandbox landlock` does work here. It holds less, and says what before it starts."
+            )
+        super().__init__("\n".join(lines))
         self.problems = problems
 
 
@@ -72,7 +81,10 @@ class Sandbox:
             if isinstance(opened, Sandbox):
                 return opened
             problems.append(opened)
-        raise Unavailable(problems)
+        spare = None if choice == LANDLOCK.name else await cls.attempt(LANDLOCK, plan, engine, environ)
+        if isinstance(spare, Sandbox):
+            await spare.close()
+        raise Unavailable(problems, landlock_works=isinstance(spare, Sandbox))
 
     @classmethod
     async def attempt(
@@ -85,23 +97,17 @@ class Sandbox:
         program = backend.program and find_program(backend.program, plan.workspace, search_path)
         if backend.program and not program:
             return diagnosis.not_installed(backend.name)
-        _furnish(plan)
-        setup = _setup(plan, engine, search_path, confines)
-        link = None
+        if confines:
+            plan = structs.replace(plan, host=observe(plan, engine))
+            if plan.host.machine not in seccomp.MACHINES:
+                return diagnosis.unknown_machine(backend.name, plan.host.machine)
         try:
-            with _Probe(plan).armed() as probe:
-                launch = backend.launch(plan, program or "")
-                link = Link(launch.argv, setup | {"probe": confines and probe.targets})
-                await link.ready()
-                if escape := probe.escape():
-                    return diagnosis.unconfined(backend.name, escape)
-            sandbox, link = cls(backend, plan, launch, link), None
-            return sandbox
-        except LaunchFailed as failure:
-            return diagnosis.failed_to_start(backend.name, str(failure))
-        finally:
-            if link:
-                await link.close()
+            launch = backend.launch(plan, program or "")
+        except Unsupported as unsupported:
+            return unsupported.problem
+        _furnish(plan, launch)
+        link = await _start(backend.name, plan, launch, _setup(plan, engine, search_path, confines))
+        return link if isinstance(link, Problem) else cls(backend, plan, launch, link)
 
     def set_environment(self, variables: Mapping[str, str]) -> None:
         launch = self.launch
@@ -135,9 +141,40 @@ def _unconfined(plan: Plan) -> Launch:
     return Launch(argv=[], tmp=plan.scratch, home=plan.home, not_held=not_held, holds_mounts=False)
 
 
-def _furnish(plan: Plan) -> None:
+async def _start(backend: str, plan: Plan, launch: Launch, setup: dict[str, Any]) -> Link | Problem:
+    link = None
+    with closing(Probe(plan.folder)) as probe:
+        try:
+            setup = setup | {"hardening": launch.hardening, "probe": probe.targets}
+            link = Link(launch.argv, setup, ["hardening"])
+            await link.ready()
+            if escape := probe.escape():
+                return diagnosis.unconfined(backend, escape)
+            proved, link = link, None
+            return proved
+        except LaunchFailed as failure:
+            if escape := probe.escape():
+                return diagnosis.unconfined(backend, escape)
+            return diagnosis.failed_to_start(backend, str(failure))
+        finally:
+            if link:
+                await link.close()
+
+
+def _furnish(plan: Plan, launch: Launch) -> None:
+    """A sandbox may start again in the same folders. Nothing is written through what commands left there."""
     for folder in (plan.scratch, plan.private_home):
         os.makedirs(folder, exist_ok=True)
+    if launch.home == plan.linked_home and not os.path.exists(launch.home):
+        os.mkdir(launch.home)
+        for name, target in launch.home_links.items():
+            os.makedirs(os.path.dirname(link := f"{launch.home}/{name}"), exist_ok=True)
+            os.symlink(target, link)
+    for path, content in launch.files.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as script:
+            script.write(os.fsencode(content))
+        os.chmod(path, 0o700)
     for path, content in ((plan.empty_file, ""), (f"{plan.scratch}/.gitconfig", _GIT_DEFAULTS)):
         with suppress(FileExistsError), open(path, "x") as file:
             file.write(content)
@@ -163,28 +200,3 @@ def _setup(plan: Plan, engine: Engine, search_path: str, confines: bool) -> dict
         "max_processes": limits.processes,
         "limits": {"RLIMIT_CORE": 0} | {name: amount for name, amount in rlimits.items() if amount},
     }
-
-
-class _Probe:
-    """A file and a port of ours that the launcher tries to reach. A clean exit would prove nothing."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._path = f"{plan.folder}/escaped"
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.targets = (self._path, self._listener.getsockname()[1])
-
-    @contextmanager
-    def armed(self) -> Iterator["_Probe"]:
-        try:
-            yield self
-        finally:
-            self._listener.close()
-            with suppress(FileNotFoundError):
-                os.unlink(self._path)
-
-    def escape(self) -> str | None:
-        if os.path.exists(self._path):
-            return "a file outside was written"
-        waiting = select.poll()
-        waiting.register(self._listener, select.POLLIN)
-        return "a port of the host was reached" if waiting.poll(0) else None

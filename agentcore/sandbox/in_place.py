@@ -1,0 +1,69 @@
+"""For backends that cannot put one folder in another's place: commands use ours by their real paths."""
+
+import os
+import shlex
+from pathlib import Path
+
+from ..policy.paths import Access
+from ..programs import is_within
+from .backend import GitMounts, Hardening, Launch, Plan
+from .layout import Layout, Mount
+
+
+def layout_in_place(plan: Plan) -> Layout:
+    """The plan's mounts and the sandbox's own folders."""
+    layout = plan.layout.copy()
+    layout.mounts[plan.scratch] = layout.mounts[plan.linked_home] = Mount(Access.WRITE, is_folder=True)
+    if git := plan.git:
+        layout.mounts[plan.programs] = Mount(Access.READ, is_folder=True)
+        layout.mounts[git.private] = Mount(Access.WRITE if git.writable else Access.READ, is_folder=True)
+        layout.mounts |= git.unreadable
+    return layout
+
+
+def launch_in_place(
+    plan: Plan,
+    argv: list[str],
+    hardening: Hardening,
+    not_held: tuple[str, ...],
+    *,
+    files: dict[str, str],
+    holds_mounts: bool,
+) -> Launch:
+    access_to_home = plan.layout.access(plan.home)
+    variables = {"XDG_CACHE_HOME": f"{plan.scratch}/.cache"} if access_to_home is Access.READ else {}
+    if plan.git:
+        files = files | {f"{plan.programs}/git": _git_wrapper(plan, plan.git)}
+        variables["PATH"] = f"{plan.programs}:$PATH"
+    return Launch(
+        argv=argv,
+        tmp=plan.scratch,
+        home=plan.home if access_to_home else plan.linked_home,
+        variables=variables,
+        files=files,
+        home_links=_home_links(plan),
+        hardening=hardening,
+        not_held=not_held,
+        holds_mounts=holds_mounts,
+    )
+
+
+def _home_links(plan: Plan) -> dict[str, str]:
+    """Toolchains look for themselves under $HOME."""
+    shown = [*plan.layout.outermost(), *plan.layout.links]
+    return {
+        os.path.relpath(path, plan.home): path
+        for path in shown
+        if is_within(path, plan.home) and path != plan.home
+    }
+
+
+def _git_wrapper(plan: Plan, git: GitMounts) -> str:
+    values = {
+        "workspace": plan.workspace,
+        "real": git.real + git.git_dir.removeprefix(git.private),
+        "private": git.git_dir,
+        "own_folder": plan.programs,
+    }
+    header = "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items())
+    return f"#!/usr/bin/env bash\n{header}{Path(__file__).with_name('git.sh').read_text()}"

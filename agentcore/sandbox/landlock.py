@@ -1,0 +1,97 @@
+"""Landlock and seccomp alone: no program and no namespaces, for machines that refuse both.
+
+A right on a folder covers all below it. So nothing inside a writable folder can be protected: granting
+only its present entries would leave every new file unusable.
+"""
+
+from collections.abc import Iterator
+
+from ..policy.paths import Access
+from ..programs import is_within
+from . import diagnosis, ruleset, seccomp
+from .backend import Backend, Expectation, Hardening, Launch, Plan, Unsupported
+from .in_place import launch_in_place, layout_in_place
+from .layout import Layout
+from .ruleset import ABI_SCOPES, ABI_TCP, ABI_TRUNCATE, ABI_UNIX_SOCKETS, READING, USING_FILES, WRITING, Grant
+
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_SHARED_MEMORY = "/dev/shm"  # POSIX semaphores live here, and multiprocessing needs them
+_NAMES_SHOWN = 5
+
+
+def _launch(plan: Plan, program: str) -> Launch:
+    abi = plan.host.landlock_abi
+    if abi < ABI_TRUNCATE:
+        raise Unsupported(diagnosis.no_landlock(abi))
+    layout = layout_in_place(plan)
+    expected: list[Expectation] = [
+        (path, plan.host.identities.get(path), "shown") for path in plan.layout.outermost()
+    ]
+    hardening = Hardening(
+        landlock=ruleset.whole_sandbox(abi, list(_grants(plan, layout))),
+        seccomp=seccomp.bare_filter(
+            plan.host.machine, tcp=plan.proxied and abi >= ABI_TCP, unix=abi >= ABI_UNIX_SOCKETS
+        ),
+        mounts=expected,
+    )
+    not_held = (*_rules_not_held(plan, layout), *_other_gaps(plan))
+    return launch_in_place(plan, [], hardening, not_held, files={}, holds_mounts=False)
+
+
+def _grants(plan: Plan, layout: Layout) -> Iterator[Grant]:
+    hidden = layout.having(Access.NONE)
+    for path in layout.having(Access.WRITE):
+        yield path, READING | WRITING, []
+    for path in layout.having(Access.READ):
+        if not _lies_in_writable(layout, path):
+            yield path, READING, [other for other in hidden if is_within(other, path)]
+    yield "/proc", READING, []
+    yield from ((device, USING_FILES, []) for device in _DEVICES)
+    if not any(is_within(path, _SHARED_MEMORY) for path in (plan.workspace, plan.folder)):
+        yield _SHARED_MEMORY, USING_FILES, []
+
+
+def _lies_in_writable(layout: Layout, path: str) -> bool:
+    return any(is_within(path, folder) for folder in layout.having(Access.WRITE))
+
+
+def _rules_not_held(plan: Plan, layout: Layout) -> Iterator[str]:
+    exposed: dict[tuple[str, str], list[str]] = {}
+    for path, denial in plan.host.denials.items():
+        if _lies_in_writable(layout, path):
+            exposed.setdefault((denial.rule, denial.kind), []).append(denial.subject)
+    for (rule, kind), paths in exposed.items():
+        more = f" and {len(paths) - _NAMES_SHOWN:,} more" if len(paths) > _NAMES_SHOWN else ""
+        names = ", ".join(paths[:_NAMES_SHOWN]) + more
+        if kind == "read":
+            yield f"Rule {rule} is not held in a writable folder: commands can READ and change {names}."
+        else:
+            yield f"Rule {rule} is not held, only checked when the run ends: commands can change {names}."
+    if plan.git and plan.git.holds_credentials:
+        yield "Commands can read the credentials in git's config."
+
+
+def _other_gaps(plan: Plan) -> Iterator[str]:
+    abi = plan.host.landlock_abi
+    yield (
+        "Commands can change the mode and times of any file that this user owns, see the names of denied "
+        "files and the host's processes, and use files in /dev/shm. They have $TMPDIR, but no /tmp, "
+        "no pseudo-terminals and no loopback of their own."
+    )
+    if plan.proxied and abi >= ABI_TCP:
+        yield (
+            "The `net` rules are held by port, not by address: commands can reach the proxy's port number "
+            "on any host, and accept connections on a port that the kernel picks."
+        )
+    elif plan.proxied:
+        yield "This kernel cannot keep commands to the proxy, so they have no network despite the `net` rules."
+    if abi < ABI_SCOPES:
+        yield "On this kernel, commands can signal this user's other processes, the agent included."
+    if abi < ABI_UNIX_SOCKETS:
+        yield (
+            "This kernel cannot tell the host's Unix sockets from the sandbox's, so commands can make none "
+            "but pairs. Python's forkserver does not work."
+        )
+
+
+LANDLOCK = Backend("landlock", None, _launch)
