@@ -12,10 +12,12 @@ from .errors import InvalidInput
 from .events import Event
 from .extension import Extension
 from .extensions.retry import Retry
+from .extensions.spending import Spending
 from .messages import Effort, Message, UserMessage
 from .policy.policy import Backend, Policy
 from .policy.rules import Effect, Verdict
 from .preview import Preview, ToolInfo, offered_tools, preview, rehearsal
+from .pricing import Price, Pricing
 from .prompt.system import SystemPrompt
 from .provider import Provider
 from .providers import open_provider
@@ -23,6 +25,7 @@ from .result import Result
 from .settings import Settings
 from .tooling import Tool
 from .tools import Preset, core_tools
+from .transcript.retention import Retention
 from .transcript.writer import Writer
 from .turn import Turn
 
@@ -60,6 +63,10 @@ class Agent:
         approver: Approver | None = None,
         asker: Asker | None = None,
         authorizer: Authorizer | None = None,
+        patch: Path | None = None,
+        isolate: bool = False,
+        prices: Mapping[str, Price] | None = None,
+        retention: Retention | None = None,
         fail_on_denial: bool = False,
         require_changes: bool = False,
         history: Iterable[Message] = (),
@@ -85,7 +92,7 @@ class Agent:
             workspace=os.path.realpath(workspace),
             environ=environ,
             tools=(*core_tools(preset), *tools),
-            extensions=(*extensions, Retry(retries)),
+            extensions=(Spending(), *extensions, Retry(retries)),
             prompt=SystemPrompt(
                 identity=system_prompt,
                 preferences=preferences,
@@ -106,6 +113,10 @@ class Agent:
             host=host,
             protect=tuple(map(os.path.abspath, protect)),
             outputs=tuple(map(os.path.abspath, outputs)),
+            patch=os.path.abspath(patch) if patch else None,
+            isolate=isolate,
+            pricing=Pricing(prices or {}),
+            retention=retention or Retention(),
             fail_on_denial=fail_on_denial,
             require_changes=require_changes,
         )

@@ -1,5 +1,7 @@
 """Limits, and what a run and all its children have spent of them."""
 
+import time
+
 from msgspec import Struct
 
 from .errors import InvalidInput, LimitReached
@@ -23,6 +25,7 @@ class Limits(Struct, frozen=True, kw_only=True):
 class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
+        self.started = time.monotonic()
         self.steps = 0
         self.tool_calls = 0
         self.usage = Usage()

@@ -24,12 +24,17 @@ async def conclude(run: Run, error: AgentError | None, announce_start: Callable[
     await run.shell.close()
     breaches, changed, lost_refs = await to_the_end(lambda: _settle(run))
     reports = [_report(run, breach) for breach in breaches]
+    try:
+        if patch := commons.patch:
+            await to_the_end(lambda: patch.write(commons.changes.baseline, changed, commons.folder))
+    except AgentError as unwritable:
+        error = unwritable
     error = _verdict(run, error, reports, changed)
     ended = RunEnded(
         status=error.status if error else "completed",
         exit_code=error.exit_code if error else 0,
         text=run.answer,
-        output=None if error else run.output,
+        output=run.output,
         steps=commons.budget.steps,
         usage=commons.budget.usage,
         denials=tuple(commons.denials),

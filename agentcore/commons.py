@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from .budget import Budget
 from .folders import config_folder, remove_tree, state_folder, temporary_path, unique_name
 from .policy import globs
@@ -18,6 +20,8 @@ from .settings import Settings
 from .transcript.log import Listener, Log
 from .transcript.writer import Writer
 from .workspace.changes import Changes
+from .workspace.isolation import copy_workspace
+from .workspace.patch import PatchFile
 
 if TYPE_CHECKING:
     from .sandbox.gitview import GitView
@@ -29,14 +33,24 @@ class Commons:
         keys = {environ[name].strip(): name for name in KEY_VARIABLES if environ.get(name, "").strip()}
         self.keys = dict.fromkeys(settings.provider.secrets, "api-key") | keys
         self.redact = Redactor(secrets_in(environ) | self.keys)
-        self.log = Log(writer, self.redact, listeners)
+        self.log = Log(writer, self.redact, settings.retention, listeners)
         self.budget = Budget(settings.limits)
         self.denials: list[Denial] = []
         self.places = Places.find(settings.workspace, environ)
         self.git: GitView | None = None
         self.folder = temporary_path(environ, self.places.workspace)
+        self.patch: PatchFile | None = None
+        self._settings = settings
         self._sandboxes = 0
-        outputs = [os.path.realpath(path) for path in (*settings.outputs, writer.path) if path]
+        if settings.isolate:
+            copy = f"{self.folder}-copy/{os.path.basename(settings.workspace)}"
+            self.places = structs.replace(self.places, workspace=copy, original=settings.workspace)
+        # Commands find the workspace's own programs in the copy, and we know not to trust them there.
+        search_path = ":".join(map(self.places.relocated, environ.get("PATH", os.defpath).split(":")))
+        self.environ = {**environ, "PATH": search_path}
+        outputs = [
+            os.path.realpath(path) for path in (*settings.outputs, settings.patch, writer.path) if path
+        ]
         state = state_folder(environ)
         self.changes = Changes(
             self.places.workspace, self.folder, outputs, f"{state}/breaches/{unique_name()}"
@@ -47,6 +61,11 @@ class Commons:
     def open(self) -> None:
         """Not for a preview, which writes nothing."""
         os.mkdir(self.folder, 0o700)
+        if self._settings.patch:
+            self.patch = PatchFile(self._settings.patch, self._settings.workspace)
+            self.changes.keep_originals = True
+        if self.places.original:
+            copy_workspace(self.places.original, self.places.workspace)
 
     def sandbox_folder(self) -> tuple[str, Rule]:
         """A new name inside `folder`, and the rule that hides all of that but its $TMPDIR."""
@@ -55,11 +74,11 @@ class Commons:
         return path, self._guard("read", [self.folder], f"{path}/tmp")
 
     def close(self) -> None:
-        if os.path.lexists(self.folder):
-            remove_tree(self.folder)
+        for folder in filter(os.path.lexists, (self.folder, f"{self.folder}-copy")):
+            remove_tree(folder)
 
     def _guard(self, kind: Kind, paths: Sequence[str], *exceptions: str) -> Rule:
-        apart = [os.path.abspath(path) for path in paths if not is_within(self.places.workspace, path)]
+        apart = [os.path.abspath(path) for path in paths if not is_within(self._settings.workspace, path)]
         patterns, spared = (tuple(map(globs.escape, group)) for group in (apart, exceptions))
         return Rule(
             "deny", kind, patterns, spared, "run-files", "It belongs to the agent's own run.", "built-in"

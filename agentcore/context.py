@@ -51,7 +51,7 @@ class ToolContext:
 
     @property
     def environ(self) -> Mapping[str, str]:
-        return self.run.settings.environ
+        return self.run.commons.environ
 
     @property
     def files(self) -> Files:
@@ -84,7 +84,10 @@ class ToolContext:
             )
             changes.approved.update(part.target for part in parts if part.kind == "write")
         if effects is None or any(effect.kind == "write" or effect.on for effect in effects):
-            await changes.begin()
+            baseline = await changes.begin()
+            for effect in effects or () if changes.keep_originals else ():
+                if effect.kind == "write":
+                    baseline.keep(self.run.engine.places.display(self.run.gate.exactly(effect).target))
 
     async def need(self, effect: Effect) -> None:
         """Like `admit`, unless this call has been admitted for it already."""

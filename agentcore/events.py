@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from .errors import Status
 from .messages import AssistantMessage, Message, ToolResult, Usage, UserMessage
 from .policy.rules import Effect, Kind, Verdict
 from .result import Failure, Outcome
@@ -103,6 +104,34 @@ class ConnectionDecided(_Event, frozen=True, kw_only=True, tag="net.decision"):
     reason: str | None = None
 
 
+class Checked(_Event, frozen=True, kw_only=True, tag="check"):
+    command: str
+    attempt: int
+    exit_status: int | None  # None if it timed out
+    output: str
+    seconds: float
+
+
+class DelegationStarted(_Event, frozen=True, kw_only=True, tag="delegation.start"):
+    """`agent` hands work to `child`, whose records then carry that id."""
+
+    child: str
+    call_id: str | None
+    task: str
+    model: str
+    policy: dict[str, Any] | None = None  # where it is narrower than the parent's
+    profile: str | None = None
+
+
+class DelegationEnded(_Event, frozen=True, kw_only=True, tag="delegation.end"):
+    child: str
+    call_id: str | None
+    status: Status
+    text: str
+    usage: Usage  # the child's own children included
+    error: Failure | None = None
+
+
 class Notice(_Event, frozen=True, kw_only=True, tag="warning"):
     code: str
     message: str
@@ -136,6 +165,9 @@ Record = (
     | CallDecided
     | CallFinished
     | ConnectionDecided
+    | Checked
+    | DelegationStarted
+    | DelegationEnded
     | Notice
     | RunEnded
 )

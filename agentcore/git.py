@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from typing import Any, BinaryIO
 
 from msgspec import Struct
 
@@ -81,7 +82,7 @@ class NeutralGit:
             with open(f"{folder}/{name}", "wb") as file:
                 file.write(os.fsencode(content))
 
-    def __call__(self, *args: str, index: str | None = None, stdin: bytes = b"") -> bytes:
+    def __call__(self, *args: str, index: str | None = None, stdin: bytes | BinaryIO = b"") -> bytes:
         variables = {"GIT_DIR": self.folder, "GIT_WORK_TREE": self.work_tree}
         return _run(self.work_tree, args, variables | ({"GIT_INDEX_FILE": index} if index else {}), stdin)
 
@@ -91,15 +92,22 @@ def read_repository(folder: str, *args: str) -> bytes:
     return _run(os.path.abspath(folder), args, {}, b"")
 
 
-def _run(folder: str, args: tuple[str, ...], variables: Mapping[str, str], stdin: bytes) -> bytes:
+def git_program(folder: str) -> str:
+    """The system's goes first: `folder` may be a copy of a workspace that is itself on PATH."""
     checkout = Repository.around(folder)
-    program = find_program("git", checkout.root if checkout else folder)
-    if program is None:
-        raise GitError("git is not installed")
+    search_path = f"/usr/local/bin:{os.defpath}:{os.environ.get('PATH', '')}"
+    if program := find_program("git", checkout.root if checkout else folder, search_path):
+        return program
+    raise GitError("git is not installed")
+
+
+def _run(folder: str, args: tuple[str, ...], variables: Mapping[str, str], stdin: bytes | BinaryIO) -> bytes:
+    program = git_program(folder)
+    feed: dict[str, Any] = {"input": stdin} if isinstance(stdin, bytes) else {"stdin": stdin}
     environment = {"PATH": os.defpath, **_ENVIRONMENT, **variables}
     try:
-        done = subprocess.run(
-            [program, *_INERT, *args], cwd=folder, env=environment, input=stdin, capture_output=True
+        done: subprocess.CompletedProcess[bytes] = subprocess.run(
+            [program, *_INERT, *args], cwd=folder, env=environment, capture_output=True, **feed
         )
     except OSError as error:
         raise GitError(f"{error.filename}: {error.strerror}") from None

@@ -6,12 +6,13 @@ from typing import Literal
 
 from msgspec import structs
 
+from . import tokens
 from .dispatch import dispatch
 from .errors import AgentError, TaskFailed
 from .events import Delta, MessageAdded, ModelCalled
 from .extension import wrap
-from .messages import AssistantMessage
-from .provider import ModelRequest, Reply
+from .messages import AssistantMessage, Usage
+from .provider import ModelRequest, Reply, WireRequest
 from .redaction import StreamRedactor
 from .repetition import Repetition
 from .result import Failure
@@ -70,9 +71,19 @@ async def _send(run: Run, request: ModelRequest) -> Reply:
         )
         raise
     deltas.flush()
-    budget.usage += reply.usage
-    run.emit(structs.replace(record, seconds=round(time.monotonic() - started, 4), usage=reply.usage))
-    return reply
+    seconds = round(time.monotonic() - started, 4)
+    # A server that reports no usage must not make a budget endless.
+    usage = reply.usage if reply.usage.total_tokens else _estimate(wire, reply)
+    usage = structs.replace(usage, cost_usd=await run.settings.pricing.cost(provider.model, usage))
+    run.charge(usage)
+    run.emit(structs.replace(record, seconds=seconds, usage=usage))
+    return Reply(reply.message, usage)
+
+
+def _estimate(wire: WireRequest, reply: Reply) -> Usage:
+    return Usage(
+        input_tokens=len(wire.body) // tokens.BYTES_PER_TOKEN, output_tokens=tokens.of_message(reply.message)
+    )
 
 
 class _Deltas:

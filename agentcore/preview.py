@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from . import tokens
 from .commons import Commons
@@ -40,7 +40,12 @@ async def rehearsal(
     settings: Settings, conversation: Conversation, messages: Sequence[UserMessage], *, resume: bool = False
 ) -> AsyncIterator[Run]:
     """A run that is ready for its first request, has written nothing, and leaves no trace."""
-    run = Run(settings, Commons(settings, Writer()), conversation.fork(), previewing=True)
+    run = Run(
+        settings,
+        Commons(structs.replace(settings, isolate=False), Writer()),
+        conversation.fork(),
+        previewing=True,
+    )
     run.conversation.begin_turn(resume=resume)
     run.open_with(messages)
     async with run.extensions_alive():

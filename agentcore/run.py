@@ -14,7 +14,7 @@ from .conversation import Conversation
 from .errors import AgentError
 from .events import Event, MessageAdded, Notice, PrefixChanged, RunEnded
 from .gate import Gate
-from .messages import Message, Text, UserMessage
+from .messages import Message, Text, Usage, UserMessage
 from .policy.describe import describe
 from .policy.engine import Engine
 from .policy.rules import Effect
@@ -36,10 +36,13 @@ class Run:
         *,
         grants: set[Effect] | None = None,
         id: str | None = None,
+        parent: "Run | None" = None,
         previewing: bool = False,
     ) -> None:
         self.settings, self.commons, self.conversation = settings, commons, conversation
         self.id = id  # None for the agent that the operator started
+        self.parent = parent
+        self.usage = Usage()  # its children's included
         self.previewing = previewing
         self.state: dict[object, Any] = {}  # for extensions, each under its own key
         self.inbox: deque[UserMessage] = deque()
@@ -72,6 +75,13 @@ class Run:
             event = structs.replace(event, agent=self.id)
         self.commons.log.emit(event)
         self.conversation.apply(event)
+
+    def charge(self, usage: Usage) -> None:
+        self.commons.budget.usage += usage
+        spender: Run | None = self
+        while spender:
+            spender.usage += usage
+            spender = spender.parent
 
     def warn(self, code: str, message: str) -> None:
         self.emit(Notice(code=code, message=message))

@@ -12,10 +12,12 @@ from .extension import Extension
 from .messages import Effort
 from .policy.policy import Backend, Policy
 from .policy.rules import Verdict
+from .pricing import Pricing
 from .prompt.system import SystemPrompt
 from .provider import Provider
 from .text import did_you_mean
 from .tooling import Tool
+from .transcript.retention import Retention
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -40,6 +42,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     host: Any
     protect: tuple[str, ...]  # the operator's own files, which a run may read but not change
     outputs: tuple[str, ...]  # files that are written during the run, but not by it
+    patch: str | None
+    isolate: bool
+    pricing: Pricing
+    retention: Retention
     fail_on_denial: bool
     require_changes: bool
 
@@ -54,7 +60,15 @@ class Settings(Struct, frozen=True, kw_only=True):
         """For the transcript."""
         recorded = (
             *("limits", "effort", "max_output_tokens", "replay_reasoning"),
-            *("sandbox", "sandbox_fallback", "fail_on_denial", "require_changes"),
+            *(
+                "sandbox",
+                "sandbox_fallback",
+                "fail_on_denial",
+                "require_changes",
+                "patch",
+                "isolate",
+                "retention",
+            ),
         )
         options = {"model": self.provider.model, "policy": self.policy.name}
         options |= {name: getattr(self, name) for name in recorded}

@@ -18,6 +18,7 @@ from .policy.writer import as_data
 from .result import Result
 from .run import Run
 from .settings import Settings
+from .threads import to_the_end
 from .transcript.log import Listener, announce
 from .transcript.writer import Writer
 
@@ -81,6 +82,7 @@ class Turn:
         try:
             self._settings.provider.check()
             with closing(Commons(self._settings, self._open_writer(), self._listeners)) as commons:
+                await to_the_end(commons.open)
                 run = self._run = Run(self._settings, commons, self._conversation, grants=self._grants)
                 error = await self._supervise(run)
                 return await conclude(run, error, lambda: self._announce(run))
@@ -108,7 +110,6 @@ class Turn:
         return self._aborted
 
     async def _do_work(self, run: Run) -> None:
-        run.commons.open()
         run.open_with(self._waiting)
         async with run.extensions_alive():
             if any(extension.needs_shell for extension in self._settings.extensions):
@@ -129,7 +130,7 @@ class Turn:
                 RunStarted(
                     format=FORMAT,
                     version=__version__,
-                    workspace=run.engine.places.workspace,
+                    workspace=self._settings.workspace,
                     options=self._settings.summary(),
                     policy=as_data(self._settings.policy),
                     sandbox=run.shell.report,

@@ -1,5 +1,6 @@
 """From resolved options to an `Agent`."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,7 +39,8 @@ def build_agent(
 ) -> Agent:
     """Without `progress`, no turn will run. `arguments` are passed on."""
     options = setup.options
-    protect = [*setup.files, *(setup.template.files if setup.template else ())]
+    protect = [*setup.files, *(setup.template.files if setup.template else ()), *arguments.pop("protect", ())]
+    protect += [path for path in [options.schema] if path and os.path.exists(path)]
     if options.system_template:
         from agentcore import Template
 
@@ -52,14 +54,14 @@ def build_agent(
         arguments |= {"approver": terminal.approve, "asker": terminal.ask}
     passed_on = (
         *("system_prompt", "append_prompt", "effort", "max_output_tokens", "replay_reasoning", "retries"),
-        *("sandbox", "sandbox_fallback", "fail_on_denial", "require_changes"),
+        *("sandbox", "sandbox_fallback", "fail_on_denial", "require_changes", "patch", "isolate", "prices"),
     )
     return Agent(
         provider,
         policy=setup.policy,
         workspace=setup.workspace,
         preferences="\n".join(f"- {wish}" for wish in options.preferences),
-        extensions=list(build_extensions(setup)),
+        extensions=[*build_extensions(setup), *arguments.pop("extensions", ())],
         limits=build_limits(options),
         require_sandbox=True,
         protect=protect,
@@ -71,7 +73,15 @@ def build_agent(
 
 def build_limits(options: Options) -> Limits:
     deadline = options.timeout and seconds(options.timeout)
-    return Limits(**_given(steps=options.max_steps, tool_calls=options.max_tool_calls, seconds=deadline))
+    return Limits(
+        **_given(
+            steps=options.max_steps,
+            tool_calls=options.max_tool_calls,
+            seconds=deadline,
+            tokens=options.token_budget,
+            cost_usd=options.max_cost,
+        )
+    )
 
 
 def _given(**values: Any) -> dict[str, Any]:

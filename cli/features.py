@@ -5,10 +5,16 @@ from collections.abc import Iterator
 from agentcore import Extension, extensions
 
 from .config import Setup
+from .options import seconds
 
 
 def build_extensions(setup: Setup) -> Iterator[Extension]:
     """Outermost first."""
-    families = setup.options.with_
+    options, families = setup.options, setup.options.with_
+    if options.check is not None:
+        retries = 2 if options.check_retries is None else options.check_retries
+        yield extensions.Check(options.check, retries=retries, timeout=seconds(options.check_timeout or ""))
+    if options.schema:
+        yield extensions.AnswerSchema(options.schema, repository=setup.workspace)
     if "web" in families:
         yield extensions.Web()

@@ -13,7 +13,7 @@ from agentcore import __version__
 from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
 
 from . import console
-from .commands import doctor, policy, preview, run
+from .commands import batch, doctor, init, policy, policy_lint, preview, replay, run, transcript
 
 app = typer.Typer(
     name="agent",
@@ -24,9 +24,14 @@ app = typer.Typer(
 )
 app.command(epilog=run.EXAMPLES)(run.run)
 app.command(epilog=preview.EXAMPLES)(preview.preview)
+app.command(epilog=batch.EXAMPLES)(batch.batch)
+app.command(epilog=replay.EXAMPLES)(replay.replay)
 app.command()(preview.tools)
 app.command()(doctor.doctor)
+policy.group.command()(policy_lint.lint)
+app.command()(init.init)
 app.add_typer(policy.group)
+app.add_typer(transcript.group)
 
 
 def _print_version(wanted: bool) -> None:

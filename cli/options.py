@@ -9,6 +9,7 @@ import typer
 from msgspec import Meta, Struct, structs
 
 from agentcore.messages import Effort
+from agentcore.pricing import Price
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -116,6 +117,31 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
     transcript: Annotated[
         str | None, _flag(_RESULT, "FILE", "Default: a new file in the user's state folder.", place=True)
     ] = None
+    check: Annotated[str | None, _flag(_RESULT, "CMD", "Succeed only if this passes in a fresh sandbox.")] = (
+        None
+    )
+    check_retries: Annotated[
+        Count | None,
+        _flag(
+            _RESULT, "N", "How often a failed check goes back to the model. Default: 2.", front_matter=True
+        ),
+    ] = None
+    check_timeout: Annotated[
+        str | None,
+        _flag(_RESULT, "TIME", "For one run of the check. Default: only --timeout.", front_matter=True),
+    ] = None
+    schema: Annotated[
+        str | None,
+        _flag(
+            _RESULT, "FILE", "The answer must be JSON that fits this schema.", path=True, front_matter=True
+        ),
+    ] = None
+    patch: Annotated[
+        str | None, _flag(_RESULT, "FILE", "Write what this run changed, for git apply.", place=True)
+    ] = None
+    isolate: Annotated[
+        bool | None, _flag(_RESULT, "", "Work on a private copy; the workspace stays as it was.")
+    ] = None
     fail_on_denial: Annotated[
         bool | None, _flag(_RESULT, "", "Exit 3 if any call was denied.", front_matter=True)
     ] = None
@@ -128,12 +154,18 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
 
     max_steps: Annotated[Positive | None, _limit("N", "Model calls. Default: 250.")] = None
     max_tool_calls: Annotated[Count | None, _limit("N", "Default: 1000.")] = None
+    token_budget: Annotated[Positive | None, _limit("N", "Input and output tokens of all requests.")] = None
+    max_cost: Annotated[Annotated[float, Meta(gt=0)] | None, _limit("USD", "Needs a known price.")] = None
     timeout: Annotated[str | None, _limit("TIME", "Seconds, or 90s, 10m, 1h. Default: 1h.")] = None
     max_output_tokens: Annotated[Positive | None, _limit("N", "Of one reply. Default: by model.")] = None
 
     preferences: Annotated[
         tuple[str, ...], Meta(description="Standing wishes, added to the system prompt.")
     ] = ()
+    prices: Annotated[
+        dict[str, Price],
+        Meta(description="By model, USD a million tokens: `input`, `output`, `cached_input`, `cache_write`."),
+    ] = {}
 
 
 class Field(Struct, frozen=True):

@@ -52,6 +52,17 @@ class Progress:
                     f"retry {event.attempt} in {event.wait_seconds:.1f} s: {one_line(error.message, 200)}",
                     "yellow",
                 )
+            case events.Checked(exit_status=0):
+                self._say(f"check passed: {one_line(event.command)}", "green")
+            case events.Checked():
+                tail = "".join(
+                    f"\n  | {one_line(line, 200)}" for line in event.output.rstrip().split("\n")[-10:] if line
+                )
+                self._say(f"check failed: {one_line(event.command)}{tail}", "yellow")
+            case events.DelegationStarted():
+                self._say(f"> {who}starts {event.child}: {one_line(event.task)}", "cyan")
+            case events.DelegationEnded():
+                self._say(f"  {who}{event.child} ended: {event.status}", "dim")
             case events.Notice():
                 self.show(f"warning: {who}{event.message}", "yellow")
 

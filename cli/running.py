@@ -36,7 +36,7 @@ class Runner:
         mirror = self._records.put if options.output == "jsonl" else None
         return {"transcript": options.transcript or default, "on_record": mirror}
 
-    def drive(self, agent: Agent, start: Callable[[], Turn]) -> Result:
+    def drive(self, agent: Agent, start: Callable[[], Turn], **more: object) -> Result:
         async def to_the_result() -> Result:
             async with agent:
                 agent.subscribe(self.progress)
@@ -55,7 +55,7 @@ class Runner:
             self._records.put(b"")
             hurried = result.error and result.error.code in ("cancelled", "timeout")
             self._mirror.join(_LAST_WORDS_SECONDS if hurried else None)
-        print_result(result, self._options.output)
+        print_result(result, self._options.output, structured=bool(self._options.schema), **more)
         return result
 
     def _copy_records(self) -> None:

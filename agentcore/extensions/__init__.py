@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING
 from ..lazy import exports
 
 if TYPE_CHECKING:
+    from .answer import AnswerSchema
+    from .check import Check
+    from .replay import Replay
     from .web import Web
 
-__all__ = ["Web"]
+__all__ = ["AnswerSchema", "Check", "Replay", "Web"]
 
 _HOMES = {
+    "answer": ("AnswerSchema",),
+    "check": ("Check",),
+    "replay": ("Replay",),
     "web": ("Web",),
 }
 

@@ -21,7 +21,6 @@ from .shell import Access, CommandRules
 SANDBOX_TMP = "/tmp"
 
 _SANDBOX_DEVICES = frozenset({"/dev/tty", "/dev/zero", "/dev/random", "/dev/urandom"})
-_EVERYTHING: dict[Kind, str] = {"write": "**", "exec": "*", "tool": "*"}
 
 
 class Engine:
@@ -74,10 +73,9 @@ class Engine:
         """Whether any effect of this kind might go ahead."""
         for rules in self._layers:
             of_kind = [rule for rule in rules if rule.kind == kind]
+            everything = _everything(kind, of_kind)
             blanket = {
-                rule.decision
-                for rule in of_kind
-                if _EVERYTHING.get(kind) in rule.patterns and not rule.exceptions
+                rule.decision for rule in of_kind if everything & {*rule.patterns} and not rule.exceptions
             }
             granted = kind == "read" or any(rule.decision == "allow" for rule in of_kind)
             if "deny" in blanket or not (with_approval or (granted and "ask" not in blanket)):
@@ -92,7 +90,10 @@ class Engine:
     def spellings(self, path: str) -> tuple[str, str]:
         """The path as written and as resolved, both absolute."""
         absolute = self._as_commands_see(self.places.absolute(path))
-        return os.path.normpath(absolute), self.places.resolve(absolute)
+        resolved = self.places.resolve(absolute)
+        if (moved := self.places.relocated(resolved)) != resolved:  # by an absolute link
+            resolved = self.places.resolve(moved)
+        return os.path.normpath(absolute), resolved
 
     def in_sandbox_tmp(self, path: str) -> bool:
         """Whether a shell finds its own /tmp there, and not a host folder that the policy shows."""
@@ -169,6 +170,14 @@ class Engine:
             [Decision.by(r, subject) for r in rules if _names(r, kind, subject)] for rules in self._layers
         )
         return strictest(decision for decisions in by_layer for decision in decisions or [unmatched])
+
+
+def _everything(kind: Kind, rules: Sequence[Rule]) -> set[str]:
+    """The patterns that cover all that these rules could allow."""
+    if kind != "write":
+        return {"*"} if kind in ("exec", "tool") else set()
+    allowed = (pattern for rule in rules if rule.decision == "allow" for pattern in rule.patterns)
+    return {"/"} if any(pattern.startswith(("/", "~", "..")) for pattern in allowed) else {"/", "**"}
 
 
 def _names(rule: Rule, kind: Kind, target: str) -> bool:

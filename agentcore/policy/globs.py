@@ -40,7 +40,7 @@ def parse(pattern: str) -> list[Glob]:
     """One glob for each alternative in braces, not yet anchored. Raises ValueError on a doubtful one."""
     if not pattern or "\0" in pattern:
         raise ValueError("it is empty" if not pattern else "it holds a NUL")
-    if re.search(r"\\(?![*?\[\]\\{}, ])", pattern):
+    if "\\" in re.sub(r"\\[*?\[\]\\{}, ]", "", pattern):
         raise ValueError("folders are separated by /, not \\")
     if pattern.startswith("!"):
         raise ValueError("`!` does not negate: use `except`")

@@ -42,6 +42,7 @@ class PathRules:
 
     def __init__(self, layers: Sequence[Sequence[Rule]], places: Places) -> None:
         self._layers, self._places = range(len(layers)), places
+        self._base = places.original or places.workspace
         self._globs = [globs.literal(places.workspace)]
         self._entries = [_Entry(("read",))]
         if places.scratch:
@@ -51,6 +52,8 @@ class PathRules:
             for rule in (rule for rule in rules if rule.kind in ("read", "write")):
                 self._add(rule.patterns, _Entry((rule.kind,), rule, layer))
                 self._add(rule.exceptions, _Entry((rule.kind,), rule, layer, exception=True))
+        if places.original:
+            self._move_to_copy(places.original)
         self.root = Position.root(self._globs)
         self._access: dict[frozenset[int], Access] = {}
 
@@ -121,16 +124,28 @@ class PathRules:
                 prefix, rest = globs.fixed_prefix(glob)
                 spellings = [glob]
                 # A link in the workspace must not widen a rule; anywhere else it is the operator's.
-                if not (entry.grants and is_within(prefix, self._places.workspace)):
+                if not (entry.grants and is_within(prefix, self._base)):
                     spellings.append(globs.literal(self._places.resolve(prefix)) + rest)
                 for spelling in dict.fromkeys(spellings):
                     self._globs.append(spelling)
                     self._entries.append(entry)
 
+    def _move_to_copy(self, original: str) -> None:
+        """Whatever a rule says of the original, however it is written, holds for the copy instead."""
+        copy, there = globs.literal(self._places.workspace), Position.root(self._globs).at(original)
+        for index, rest in (*((index, ()) for index in there.matched), *there.upcoming()):
+            self._globs.append(copy + rest)
+            self._entries.append(self._entries[index])
+        off_limits = Rule(
+            "deny", "read", (original,), id="isolate", reason="The run works on a copy.", source="built-in"
+        )
+        self._globs.append(globs.literal(original))
+        self._entries.append(_Entry(("read",), off_limits))
+
     def _anchored(self, pattern: str) -> list[Glob]:
         if pattern == TOOLCHAINS:
             return [globs.literal(path) for path in self._places.toolchains]
-        base = "/" if pattern.startswith("/") else self._places.workspace
+        base = "/" if pattern.startswith("/") else self._base
         if pattern == "~" or pattern.startswith("~/"):
             base, pattern = self._places.home, f".{pattern[1:]}"
         anchored = []

@@ -28,6 +28,7 @@ class Places(Struct, frozen=True):
     home: str
     toolchains: tuple[str, ...] = ()
     scratch: str | None = None  # the run's own $TMPDIR
+    original: str | None = None  # if the workspace is a private copy, the folder that it stands in for
     scratch_is_tmp: bool = False  # commands see `scratch` as /tmp
     resolve: Callable[[str], str] = _resolve
     exists: Callable[[str], bool] = os.path.lexists
@@ -49,10 +50,15 @@ class Places(Struct, frozen=True):
     def absolute(self, path: str, cwd: str = "") -> str:
         """Not normalised: `link/..` is the parent of the link's target."""
         if path == "~" or path.startswith("~/"):
-            return self.home + path[1:]
+            return self.relocated(self.home + path[1:])
         if self.scratch and path.partition("/")[0] == "$TMPDIR":  # the only name that a model has for it
             return self.scratch + path.removeprefix("$TMPDIR")
-        return os.path.join(self.absolute(cwd) if cwd else self.workspace, path)
+        return self.relocated(os.path.join(self.absolute(cwd) if cwd else self.workspace, path))
+
+    def relocated(self, path: str) -> str:
+        """A path in the original workspace means the same one in the copy."""
+        inside = self.original and is_within(path, self.original)
+        return self.workspace + path.removeprefix(self.original or "") if inside else path
 
     def display(self, path: str) -> str:
         return (path[len(self.workspace) :].lstrip("/") or ".") if is_within(path, self.workspace) else path

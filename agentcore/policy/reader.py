@@ -31,6 +31,7 @@ class PolicyFile:
     def __init__(self, document: Node) -> None:
         self.mistakes: list[Mistake] = []
         self.rules: list[Rule] = []
+        self._ids: dict[str, Node] = {}
         self.tests: list[PolicyTest] = []
         self.env_pass: list[str] = []
         self.env_set: dict[str, str] = {}
@@ -84,8 +85,8 @@ class PolicyFile:
         if len(self.rules) == MAX_RULES:
             raise node.error(f"A policy may have at most {MAX_RULES:,} rules.")
         name, reason = (_text(entries[key]) if key in entries else None for key in ("id", "reason"))
-        if name and (twin := next((rule for rule in self.rules if rule.id == name), None)):
-            raise node.error(f"The id '{name}' is taken by {twin.source}.", "Give each rule its own id.")
+        if name and (first := self._ids.setdefault(name, node)) is not node:
+            raise node.error(f"The id '{name}' is taken by {_place(first)}.", "Give each rule its own id.")
         self.rules.append(Rule(decision, kind, patterns[0], patterns[1], name, reason, _place(node)))
 
     def _read_test(self, node: Node) -> None:

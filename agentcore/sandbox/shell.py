@@ -110,7 +110,9 @@ class Shell:
         sandbox = await self._open(structs.replace(self._plan, folder=self._run.commons.sandbox_folder()[0]))
         try:
             await self._watch(sandbox)
-            yield sandbox
+            async with self._run.commons.changes.disowning_new_files():
+                yield sandbox
+                await self._shut(sandbox)
         finally:
             await self._shut(sandbox)
 
@@ -155,6 +157,8 @@ class Shell:
     def _survey(self) -> Plan:
         commons, engine = self._run.commons, self.engine
         workspace = engine.places.workspace
+        if not engine.could_allow("exec", with_approval=self._run.can_ask):  # only a check will run
+            engine = Engine(engine.policy.deny("write", "/"), engine.places, engine.guards)
         for folder in engine.paths.writable_folders():
             self._make_folder(folder)
         first = commons.git is None and self._run.id is None
@@ -162,6 +166,8 @@ class Shell:
             commons.git = GitView(repository, engine, commons.folder)
         git = commons.git.mounts(engine) if commons.git and GitView.needed(engine) else None
         layout = survey(engine, git)
+        if (original := engine.places.original) and not layout.holder(original):
+            layout.links[original] = workspace  # virtual environments hold absolute paths
         if first and commons.git:
             commons.git.mask(layout.having(Access.NONE))
         return Plan(layout, workspace, engine.places.home, self._folder, git, engine.could_allow("net"))
@@ -179,7 +185,7 @@ class Shell:
 
     async def _open(self, plan: Plan) -> Sandbox:
         run = self._run
-        environ = run.settings.environ
+        environ = run.commons.environ
         if self._problem:
             sandbox = await Sandbox.attempt(UNCONFINED, plan, self.engine, environ)
             if not isinstance(sandbox, Sandbox):

@@ -9,6 +9,7 @@ import msgspec
 from ..events import Delta, Event, RunStarted, ToolProgress
 from ..redaction import Redactor
 from ..text import valid_unicode
+from .retention import Retention
 from .writer import Writer
 
 Listener = Callable[[Event], object]
@@ -17,9 +18,11 @@ AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
 class Log:
-    def __init__(self, writer: Writer, redactor: Redactor, listeners: Sequence[Listener]) -> None:
+    def __init__(
+        self, writer: Writer, redactor: Redactor, retention: Retention, listeners: Sequence[Listener]
+    ) -> None:
         self.writer, self.listeners = writer, listeners
-        self._redactor = redactor
+        self._redactor, self._retention = redactor, retention
         self.started = False
         self.waiting: list[Event] = []  # what comes before `run.start` waits for it
 
@@ -43,7 +46,8 @@ class Log:
             event = self.presentable(event)
             encoded = msgspec.json.encode(event)
         if not isinstance(event, ToolProgress):
-            self.writer.append(encoded)
+            stored = self._retention.stored(event)
+            self.writer.append(encoded if stored is event else msgspec.json.encode(stored))
         return event
 
     def presentable(self, value: T) -> T:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 
 from ..git import GitError, NeutralGit, Repository
@@ -19,8 +19,8 @@ MAX_HASHED_BYTES = 128 << 20
 
 
 class Baseline:
-    def __init__(self, root: str, folder: str, *, keep_if: Callable[[str], bool] | None = None) -> None:
-        """`folder` is ours to write. A file for which `keep_if` holds is copied, unless git has it."""
+    def __init__(self, root: str, folder: str, *, keep: bool = False) -> None:
+        """`folder` is ours to write. With `keep`, each file that git neither has nor ignores is copied."""
         self.root, self._folder = root, folder
         self.repository = Repository.around(root)
         self.files = self.scan()
@@ -33,10 +33,22 @@ class Baseline:
         if self.repository:
             with suppress(GitError, FileNotFoundError):
                 self._read_index(self.repository)
-        self._remember_others(keep_if)
+        self._remember_others(keep)
 
     def scan(self) -> Snapshot:
         return scan(self.root, lambda folder: not _holds_objects(folder))
+
+    def keep(self, path: str) -> None:
+        """Copy the original of a file, if it is still there and git does not have it."""
+        source = f"{self.root}/{path}"
+        with suppress(OSError):
+            if (
+                path not in self.blobs
+                and path not in self.copies
+                and Stat.of(os.lstat(source)) == self.files.get(path)
+            ):
+                copy = f"{self._folder}/copies/{len(self.copies)}"
+                self.copies[path] = shutil.copy(source, copy, follow_symlinks=False)
 
     def changed(self, now: Snapshot, written: Collection[str]) -> list[str]:
         """The paths that differ in content or mode. Ignored files count only if a tool has `written` them."""
@@ -78,19 +90,18 @@ class Baseline:
                 self.blobs.pop(path, None)
             self.tracked.add(path)
 
-    def _remember_others(self, keep_if: Callable[[str], bool] | None) -> None:
+    def _remember_others(self, keep: bool) -> None:
         hashed_bytes = 0
         for path, found in self.files.items():
             spent = len(self._digests) >= MAX_HASHED_FILES or hashed_bytes + found.size > MAX_HASHED_BYTES
-            if path in self.blobs or (spent and not keep_if) or "/.git/" in f"/{path}/":
+            if path in self.blobs or (spent and not keep) or "/.git/" in f"/{path}/":
                 continue
             if (found.is_file or found.is_link) and (path in self.tracked or not self._ignores.ignored(path)):
                 with suppress(OSError):
                     self._digests[path] = self._digest(path, found)
                     hashed_bytes += found.size
-                    if keep_if and keep_if(path):
-                        copy = f"{self._folder}/copies/{len(self.copies)}"
-                        self.copies[path] = shutil.copy(f"{self.root}/{path}", copy, follow_symlinks=False)
+                    if keep:
+                        self.keep(path)
 
     def _digest(self, path: str, found: Stat, algorithm: str = "sha1") -> bytes:
         """As git hashes a blob."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from contextlib import asynccontextmanager
 from functools import cached_property
 
 from ..policy.engine import Engine
@@ -10,14 +11,15 @@ from ..programs import is_within
 from ..threads import to_the_end
 from .baseline import Baseline
 from .breaches import Breach, Watch
-from .snapshot import Snapshot, scan
+from .snapshot import Snapshot, Stat, scan
 
 
 class Changes:
     def __init__(self, workspace: str, folder: str, outputs: Collection[str], aside: str) -> None:
         """`outputs` are files that others write during the run. Breaches are moved to `aside`."""
         self.workspace, self._folder, self._outputs, self._aside = workspace, folder, outputs, aside
-        self.keep_if: Callable[[str], bool] | None = None
+        self.keep_originals = False  # for a patch
+        self._by_checks: dict[str, Stat] = {}
         self.baseline: Baseline | None = None
         self.written: set[str] = set()  # by file tools, each judged as it happened
         self.approved: set[str] = set()
@@ -31,7 +33,7 @@ class Changes:
             if self.baseline is None:
                 folder = f"{self._folder}/baseline"
                 self.baseline = await to_the_end(
-                    lambda: Baseline(self.workspace, folder, keep_if=self.keep_if)
+                    lambda: Baseline(self.workspace, folder, keep=self.keep_originals)
                 )
             return self.baseline
 
@@ -47,6 +49,23 @@ class Changes:
             watch = Watch(root, before, engine, f"{self._folder}/backup-{len(self._watches)}")
             watch.back_up(path for path in unheld if is_within(path, root))
             self._watches.append((watch, exposed))
+
+    @asynccontextmanager
+    async def disowning_new_files(self) -> AsyncIterator[None]:
+        """What a check leaves behind is no work of the model's."""
+        if self.baseline is None:
+            yield
+            return
+        before = await to_the_end(self.baseline.scan)
+        try:
+            yield
+        finally:
+            after = await to_the_end(self.baseline.scan)
+            self._by_checks |= {
+                path: found
+                for path, found in after.items()
+                if path not in self.baseline.files and before.get(path) in (None, self._by_checks.get(path))
+            }
 
     def undo_breaches(self) -> list[Breach]:
         """Call when no command runs any more."""
@@ -64,7 +83,12 @@ class Changes:
         if self.baseline is None:
             return []
         written = {os.path.relpath(path, self.workspace) for path in self.written}
-        changed = self.baseline.changed(self._now or self.baseline.scan(), written)
+        now = self._now or self.baseline.scan()
+        changed = [
+            path
+            for path in self.baseline.changed(now, written)
+            if self._by_checks.get(path, ()) != now.get(path)
+        ]
         left_out = {*self._outputs, *(breach.path for breach in breaches)}
         return [path for path in changed if f"{self.workspace}/{path}" not in left_out]
 

@@ -1,0 +1,71 @@
+"""An answer that a pipeline can parse. It is asked for in words and checked here, so any model will do."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from ..errors import TaskFailed
+from ..extension import Extension, RunTurn
+from ..prompt.system import Section
+from ..run import Run
+from ..schemas import Schema
+from ..sources import Source
+
+_FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~)[`~]*[ \t]*\w*[ \t\r]*$")
+
+
+class AnswerSchema(Extension):
+    """The final answer must be JSON that fits `schema`. It becomes the result's `output`."""
+
+    inherited = False
+
+    def __init__(
+        self, schema: Mapping[str, Any] | str | os.PathLike[str], *, retries: int = 2, repository: str = "."
+    ) -> None:
+        self._schema = (
+            Schema(dict(schema))
+            if isinstance(schema, Mapping)
+            else Schema.load(Source.named(schema, repository))
+        )
+        self._retries = retries
+
+    def options(self) -> dict[str, Any]:
+        return {"schema": self._schema.document}
+
+    def sections(self, run: Run) -> list[Section]:
+        schema = msgspec.json.encode(self._schema.document).decode()
+        return [
+            Section(
+                "tools",
+                f"Your final reply must be one JSON value that fits this schema, and nothing else:\n{schema}",
+            )
+        ]
+
+    async def around_turn(self, run: Run, proceed: RunTurn) -> None:
+        for retries_left in range(self._retries, -1, -1):
+            run.output = None
+            await proceed()
+            try:
+                value = _parse(run.answer)
+                problems = self._schema.problems(value)
+            except (msgspec.DecodeError, RecursionError) as error:
+                problems = [f"It is not JSON: {error}"]
+            if not problems:
+                run.output = value
+                return
+            listed = "\n".join(f"- {problem}" for problem in problems)
+            if not retries_left:
+                raise TaskFailed(f"The answer does not fit the schema:\n{listed}", code="schema_failed")
+            run.post(
+                f"Your answer does not fit the schema:\n{listed}\nReply again, with the JSON alone.", "schema"
+            )
+
+
+def _parse(answer: str) -> Any:
+    """Of several fenced blocks, nothing says which is meant."""
+    pieces = _FENCE.split(answer)
+    inline = re.fullmatch(r"(?s)```(?:json)?(.*)```", answer.strip())
+    return msgspec.json.decode(pieces[1] if len(pieces) == 3 else inline[1] if inline else answer)

@@ -1,0 +1,7 @@
+"""`agent batch`."""
+
+EXAMPLES = ""
+
+
+def batch() -> None:
+    """Many runs, in parallel, resumable."""

@@ -1,0 +1,5 @@
+"""`agent init`."""
+
+
+def init() -> None:
+    """Write starter files."""

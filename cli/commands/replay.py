@@ -1,0 +1,64 @@
+"""`agent replay`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..options import with_options
+
+EXAMPLES = """Example: does a stricter policy still let the job through?
+
+agent replay run.jsonl -p ci/policy.yaml --isolate --strict"""
+
+
+@with_options(
+    without=(
+        "template",
+        "var",
+        "var_file",
+        "base_url",
+        "idle_timeout",
+        "retries",
+        "model",
+        "session",
+        "resume",
+    )
+)
+def replay(
+    context: typer.Context,
+    recording: Annotated[str, typer.Argument(metavar="TRANSCRIPT", show_default=False)],
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if a result differs from the recording.")
+    ] = False,
+    turn: Annotated[int | None, typer.Option(metavar="N", help="Of a session. Default: the last.")] = None,
+    **flags: Any,
+) -> None:
+    """Run a recorded turn again: its replies, no key, real tools, and the policy that you name."""
+    import os
+
+    from msgspec import structs
+
+    from agentcore import InvalidInput, extensions
+
+    from ..assembly import build_agent
+    from ..config import resolve
+    from ..running import Runner
+
+    setup = resolve(flags, seen=context.obj)
+    setup = structs.replace(setup, options=structs.replace(setup.options, max_cost=None))  # it costs nothing
+    if os.path.realpath(setup.options.transcript or "") == os.path.realpath(recording):
+        raise InvalidInput(f"--transcript would replace {recording}, the recording itself.")
+    again = extensions.Replay(recording, turn=turn, strict=strict)
+    runner = Runner(setup.options)
+    agent = build_agent(
+        setup,
+        again.provider,
+        {},
+        runner.progress,
+        extensions=[again],
+        protect=[recording],
+        **runner.recording,
+    )
+    raise typer.Exit(
+        runner.drive(agent, lambda: agent.submit(again.prompt), differences=again.differences).exit_code
+    )
