@@ -18,14 +18,17 @@ if TYPE_CHECKING:
     from .context import ToolContext
     from .errors import AgentError, InvalidInput, ToolError
     from .extension import Extension
-    from .functions import tool
+    from .functions import SchemaTool, tool
     from .policy.policy import Policy
     from .policy.rules import Decision, Effect, Rule
     from .preview import Preview
+    from .pricing import Price
     from .prompt.template import Template
     from .provider import Provider
     from .result import Result
+    from .run import Run
     from .tooling import Tool, ToolOutput
+    from .transcript.retention import Retention
     from .turn import Turn
 
 __all__ = [
@@ -39,9 +42,13 @@ __all__ = [
     "Limits",
     "Policy",
     "Preview",
+    "Price",
     "Provider",
     "Result",
+    "Retention",
     "Rule",
+    "Run",
+    "SchemaTool",
     "Template",
     "Tool",
     "ToolContext",
@@ -63,7 +70,7 @@ _HOMES = {
     "events": (),
     "extensions": (),
     "messages": (),
-    "functions": ("tool",),
+    "functions": ("SchemaTool", "tool"),
     "extension": ("Extension",),
     "policy.policy": ("Policy",),
     "policy.rules": ("Decision", "Effect", "Rule"),
@@ -72,6 +79,9 @@ _HOMES = {
     "provider": ("Provider",),
     "result": ("Result",),
     "tooling": ("Tool", "ToolOutput"),
+    "transcript.retention": ("Retention",),
+    "pricing": ("Price",),
+    "run": ("Run",),
     "turn": ("Turn",),
 }
 

@@ -3,16 +3,22 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import aclosing
 from typing import Any, Self
+
+from msgspec import structs
 
 from .approval import Approver, Asker, Authorizer
 from .budget import Limits
+from .compaction.compaction import Compaction
+from .compaction.job import Compactor
 from .conversation import Conversation
 from .errors import InvalidInput
 from .events import Event
 from .extension import Extension
 from .extensions.retry import Retry
 from .extensions.spending import Spending
+from .journal import Journal
 from .messages import Effort, Message, UserMessage
 from .policy.policy import Backend, Policy
 from .policy.rules import Effect, Verdict
@@ -22,12 +28,12 @@ from .prompt.system import SystemPrompt
 from .provider import Provider
 from .providers import open_provider
 from .result import Result
+from .sessions import session_path
 from .settings import Settings
 from .tooling import Tool
 from .tools import Preset, core_tools
 from .transcript.retention import Retention
-from .transcript.writer import Writer
-from .turn import Turn
+from .turn import Shutdown, Turn
 
 Path = str | os.PathLike[str]
 Prompt = str | UserMessage
@@ -55,6 +61,8 @@ class Agent:
         limits: Limits | None = None,
         effort: Effort | None = None,
         max_output_tokens: int | None = None,
+        context_limit: int | None = None,
+        compactor: Compactor | None = None,
         replay_reasoning: bool = True,
         retries: int = 4,
         sandbox: Backend | None = None,
@@ -70,6 +78,7 @@ class Agent:
         fail_on_denial: bool = False,
         require_changes: bool = False,
         history: Iterable[Message] = (),
+        session: Path | None = None,
         transcript: Path | None = None,
         on_record: Callable[[bytes], None] | None = None,
         protect: Iterable[Path] = (),
@@ -88,11 +97,12 @@ class Agent:
             )
         self._settings = Settings(
             provider=model,
+            endpoint={"base_url": base_url, "api_key": api_key},
             policy=policy,
             workspace=os.path.realpath(workspace),
             environ=environ,
             tools=(*core_tools(preset), *tools),
-            extensions=(Spending(), *extensions, Retry(retries)),
+            extensions=(Spending(), Compaction(compactor), *extensions, Retry(retries)),
             prompt=SystemPrompt(
                 identity=system_prompt,
                 preferences=preferences,
@@ -102,6 +112,7 @@ class Agent:
             limits=limits or Limits(),
             effort=effort,
             max_output_tokens=max_output_tokens,
+            context_limit=context_limit,
             replay_reasoning=replay_reasoning,
             sandbox=sandbox or policy.backend or "auto",
             sandbox_fallback=sandbox_fallback or policy.fallback or "deny",
@@ -120,115 +131,137 @@ class Agent:
             fail_on_denial=fail_on_denial,
             require_changes=require_changes,
         )
-        self._conversation = Conversation(history)
-        self._transcript = transcript and os.fspath(transcript)
-        self._on_record = on_record
+        self._journal = Journal(history, transcript, session and session_path(session, environ), on_record)
         self._listeners: list[Callable[[Event], object]] = []
         self._grants: set[Effect] = set()
-        self._writer: Writer | None = None
-        self._turn: Turn | None = None
+        self._replaced: list[Provider] = []
+        self.turn: Turn | None = None  # the running one, or the last
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
+        await self.shutdown()
 
-    @property
-    def history(self) -> tuple[Message, ...]:
-        """The completed turns."""
-        return self._conversation.history
+    def submit(self, prompt: Prompt | None, *, ephemeral: str = "", resume: bool = False) -> Turn:
+        """Start a turn, and return at once. `ephemeral` is seen in this turn alone, and never stored.
 
-    def submit(self, prompt: Prompt) -> Turn:
-        """Start a turn, and return at once."""
+        With `resume`, the last unfinished turn goes on, and the prompt is optional.
+        """
         self._require_idle()
-        self._turn = Turn(
+        opening = _opening(prompt, ephemeral, resume)
+        self.turn = Turn(
             self._settings,
-            self._conversation,
-            _opening(prompt),
-            open_writer=self._open_writer,
+            self._journal,
+            opening,
             listeners=self._listeners,
             grants=self._grants,
+            resume=resume,
         )
-        return self._turn
+        return self.turn
 
-    async def run(self, prompt: Prompt) -> Result:
+    async def run(self, prompt: Prompt | None = None, *, ephemeral: str = "", resume: bool = False) -> Result:
         """Waits for an earlier turn to end first."""
         await self._idle()
-        return await self.submit(prompt)
+        return await self.submit(prompt, ephemeral=ephemeral, resume=resume)
 
-    def run_sync(self, prompt: Prompt) -> Result:
+    def run_sync(self, prompt: Prompt | None = None, *, ephemeral: str = "", resume: bool = False) -> Result:
         """`run`, for a program with no event loop."""
 
         async def run_and_disconnect() -> Result:
-            try:
-                return await self.run(prompt)
-            finally:
-                await self._disconnect()
+            async with self:
+                return await self.run(prompt, ephemeral=ephemeral, resume=resume)
 
         return asyncio.run(run_and_disconnect())
 
-    async def stream(self, prompt: Prompt) -> AsyncIterator[Event]:
+    async def stream(
+        self, prompt: Prompt | None = None, *, ephemeral: str = "", resume: bool = False
+    ) -> AsyncIterator[Event]:
         """A turn's events, of which the last is `RunEnded`. Closing the stream early cancels the turn."""
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
         await self._idle()
-        turn = self.submit(prompt)
-        unsubscribe = self.subscribe(events.put_nowait)
-        ending = asyncio.ensure_future(turn)
-        ending.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while event := await events.get():
+        async with aclosing(self.submit(prompt, ephemeral=ephemeral, resume=resume).events()) as events:
+            async for event in events:
                 yield event
-        finally:
-            unsubscribe()
-            turn.cancel()
-            await ending
+
+    async def preview(
+        self, prompt: Prompt | None = None, *, ephemeral: str = "", resume: bool = False
+    ) -> Preview:
+        opening = _opening(prompt, ephemeral, resume)
+        async with rehearsal(
+            self._settings, self._journal.peek(resume=resume), opening, resume=resume
+        ) as run:
+            return preview(run)
+
+    async def tools(self) -> list[ToolInfo]:
+        """The tools that a turn would offer."""
+        async with rehearsal(self._settings, Conversation(), ()) as run:
+            return offered_tools(run)
 
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
         """Hear every event of every turn, as it happens. Returns the function that unsubscribes."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
-    async def preview(self, prompt: Prompt) -> Preview:
-        async with rehearsal(self._settings, self._conversation, _opening(prompt)) as run:
-            return preview(run)
+    @property
+    def history(self) -> tuple[Message, ...]:
+        """The completed turns."""
+        return self._journal.peek().history
 
-    async def tools(self) -> list[ToolInfo]:
-        """The tools that a turn would offer."""
-        async with rehearsal(self._settings, self._conversation, ()) as run:
-            return offered_tools(run)
+    @property
+    def model(self) -> str:
+        return self._settings.provider.model
 
-    async def aclose(self) -> None:
-        """Cancels a running turn, and waits until it has ended."""
-        if self._turn and not self._turn.done:
-            self._turn.cancel()
-            await self._turn
-        await self._disconnect()
-        if self._writer:
-            self._writer.close()
+    @property
+    def system_prompt(self) -> str:
+        """The identity, with which the system prompt starts. A preview has the whole of it."""
+        return self._settings.prompt.identity_text(attended=self._settings.asker is not None)
 
-    async def _disconnect(self) -> None:
+    def set_model(
+        self, model: str | Provider, *, base_url: str | None = None, api_key: str | None = None
+    ) -> None:
+        self._require_idle()
+        self._replaced.append(self._settings.provider)
+        self._settings = self._settings.with_model(model, base_url=base_url, api_key=api_key)
+
+    def set_effort(self, effort: Effort | None) -> None:
+        self._change(effort=effort)
+
+    def set_system_prompt(self, identity: str | None) -> None:
+        """None brings the standard one back."""
+        self._change(prompt=structs.replace(self._settings.prompt, identity=identity))
+
+    def set_append_prompt(self, text: str | None) -> None:
+        self._change(prompt=structs.replace(self._settings.prompt, appended=text or ""))
+
+    def use_session(self, session: Path | None) -> None:
+        """Go on in this session, which is made if it is new. None starts afresh, with no session."""
+        self._require_idle()
+        self._journal.switch(session_path(session, self._settings.environ) if session else None)
+
+    async def shutdown(self, grace: float = 0) -> Shutdown:
+        """Gives a running turn `grace` seconds to finish, interrupts it if need be, and disconnects."""
+        report = await self.turn.wind_down(grace) if self.turn else Shutdown("idle", None)
         for extension in self._settings.extensions:
             await extension.aclose()
-        await self._settings.provider.aclose()
+        for provider in (*self._replaced, self._settings.provider):
+            await provider.aclose()
+        return report
 
-    def _open_writer(self) -> Writer:
-        if self._writer is None:
-            self._writer = Writer.create(self._transcript) if self._transcript else Writer()
-            self._writer.mirror = self._on_record
-        return self._writer
+    def _change(self, **settings: Any) -> None:
+        self._require_idle()
+        self._settings = structs.replace(self._settings, **settings)
 
     async def _idle(self) -> None:
-        while self._turn and not self._turn.done:
-            await self._turn.ended()
+        while self.turn and not self.turn.done:
+            await self.turn.ended()
 
     def _require_idle(self) -> None:
-        if self._turn and not self._turn.done:
+        if self.turn and not self.turn.done:
             raise RuntimeError("A turn is running. Await it first, or use another agent.")
 
 
-def _opening(prompt: Prompt) -> list[UserMessage]:
-    message = UserMessage.of(prompt) if isinstance(prompt, str) else prompt
-    if not message.text.strip():
+def _opening(prompt: Prompt | None, ephemeral: str, resume: bool) -> list[UserMessage]:
+    message = prompt if isinstance(prompt, UserMessage) else UserMessage.of(prompt or "")
+    if not (message.text.strip() or resume):
         raise InvalidInput("The prompt is empty.")
-    return [message]
+    return [each for each in (message, UserMessage.of(ephemeral, ephemeral=True)) if each.text.strip()]

@@ -49,7 +49,7 @@ class Commons:
         search_path = ":".join(map(self.places.relocated, environ.get("PATH", os.defpath).split(":")))
         self.environ = {**environ, "PATH": search_path}
         outputs = [
-            os.path.realpath(path) for path in (*settings.outputs, settings.patch, writer.path) if path
+            os.path.realpath(path) for path in (*settings.outputs, settings.patch, *writer.paths) if path
         ]
         state = state_folder(environ)
         self.changes = Changes(

@@ -71,6 +71,10 @@ class ToolContext:
     def progress(self, text: str) -> None:
         self.run.emit(ToolProgress(call_id=self.call_id, tool=self.tool, text=text))
 
+    def request_compaction(self) -> None:
+        """The history is compacted before the next model call."""
+        self.run.wants_compaction = True
+
     async def admit(self, effects: list[Effect] | None) -> None:
         """Have effects judged and recorded. Raises a `ToolError` that the model can read."""
         changes = self.run.commons.changes

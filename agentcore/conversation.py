@@ -1,5 +1,6 @@
 """What the model sees, as a function of the records. A live run and an opened session fold them alike."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,21 +10,26 @@ from .events import CallFinished, Event, MessageAdded, PrefixChanged, RunEnded, 
 from .messages import AssistantMessage, Message, Reasoning, ToolCall, ToolResult, UserMessage
 
 INTERRUPTED = "Interrupted, outcome unknown: this call may have run in part, in full or not at all."
+FROM_THE_USER = ("user", "steer")
+
+_GO_ON = UserMessage.of("(The conversation goes on.)", "repair")
 
 
 class _State(Struct):
     messages: list[Message]
     prefix: str | None = None  # the hash that the last `PrefixChanged` gave
     rewritten: bool = False  # the messages are no longer those that the model's reasoning was signed over
-
-    def copy(self) -> "_State":
-        return structs.replace(self, messages=list(self.messages))
+    unsigned: int = 0  # this many messages, from the first, hold no reasoning
 
 
 class Conversation:
+    """A turn appends to the list of the completed turns, so that opening a long session stays linear."""
+
     def __init__(self, history: Iterable[Message] = ()) -> None:
         self._completed = _State(repair(history))
+        self._completed_length = len(self._completed.messages)
         self._turn: _State | None = None  # the running turn, or else the last one if it did not complete
+        self.task: list[UserMessage] = []  # what the user has said in that turn
         self.memo: dict[str, Any] = {}
 
     @property
@@ -33,11 +39,11 @@ class Conversation:
     @property
     def history(self) -> tuple[Message, ...]:
         """The completed turns: what a new turn starts from."""
-        return tuple(self._completed.messages)
+        return tuple(self._completed.messages[: self._completed_length])
 
     @property
     def has_unfinished_turn(self) -> bool:
-        return self._turn is not None and self._turn.messages != self._completed.messages
+        return self._turn is not None and bool(self.task)
 
     def reason_to_restart(self, prefix: str) -> str | None:
         """Why a request with this prefix would not extend the one before."""
@@ -48,13 +54,17 @@ class Conversation:
 
     def begin_turn(self, *, resume: bool) -> None:
         if resume and self._turn:
+            self._forget_ephemeral(self._turn)
             self._turn.messages = repair(self._turn.messages)
         else:
-            self._turn = self._completed.copy()
+            del self._completed.messages[self._completed_length :]
+            self._turn, self.task = structs.replace(self._completed), []
 
     def fork(self) -> "Conversation":
-        twin = Conversation()
-        twin._completed, twin._turn = self._completed, self._turn and self._turn.copy()
+        twin = copy.copy(self)
+        twin._completed = structs.replace(self._completed, messages=list(self.history))
+        twin._turn = self._turn and structs.replace(self._turn, messages=list(self._turn.messages))
+        twin.task, twin.memo = list(self.task), {}
         return twin
 
     def apply(self, record: Event) -> None:
@@ -62,20 +72,36 @@ class Conversation:
             self.begin_turn(resume=record.resumed)
         elif (turn := self._turn) is None:
             return
-        elif isinstance(record, MessageAdded | CallFinished):
-            turn.messages.append(record.message if isinstance(record, MessageAdded) else record.result)
+        elif isinstance(record, CallFinished):
+            turn.messages.append(record.result)
             turn.rewritten |= record.altered
+        elif isinstance(record, MessageAdded):
+            turn.messages.append(message := record.message)
+            turn.rewritten |= record.altered
+            if isinstance(message, UserMessage) and (message.source in FROM_THE_USER or message.ephemeral):
+                self.task.append(message)
         elif isinstance(record, PrefixChanged):
-            kept = turn.messages if record.history is None else record.history
-            self._turn = _State(
-                [without_reasoning(message) for message in kept], record.sha256, record.altered
-            )
+            self._restart(turn, record)
         elif isinstance(record, RunEnded):
-            lasting = [m for m in turn.messages if not (isinstance(m, UserMessage) and m.ephemeral)]
-            turn.rewritten |= len(lasting) < len(turn.messages)
-            turn.messages = lasting
+            self._forget_ephemeral(turn)
             if record.status == "completed":
-                self._completed, self._turn = turn, None
+                self._completed, self._completed_length, self._turn = turn, len(turn.messages), None
+
+    def _restart(self, turn: _State, record: PrefixChanged) -> None:
+        if record.history is not None:
+            turn.messages, turn.unsigned = list(record.history), 0
+        elif turn.messages is self._completed.messages:
+            self._completed.rewritten = True  # they lose their reasoning too, should this turn fail
+        turn.messages[turn.unsigned :] = map(without_reasoning, turn.messages[turn.unsigned :])
+        turn.prefix, turn.rewritten, turn.unsigned = record.sha256, record.altered, len(turn.messages)
+
+    def _forget_ephemeral(self, turn: _State) -> None:
+        if any(message.ephemeral for message in self.task):
+            turn.messages = repair(
+                m for m in turn.messages if not (isinstance(m, UserMessage) and m.ephemeral)
+            )
+            turn.rewritten, turn.unsigned = True, 0
+            self.task = [message for message in self.task if not message.ephemeral] or [_GO_ON]
 
 
 def repair(history: Iterable[Message]) -> list[Message]:
@@ -109,7 +135,7 @@ def repair(history: Iterable[Message]) -> list[Message]:
             raise TypeError(f"A history holds messages, not {type(message).__name__}.")
     close_exchange()
     if repaired and not isinstance(repaired[0], UserMessage):
-        repaired.insert(0, UserMessage.of("(The conversation goes on.)", "repair"))
+        repaired.insert(0, _GO_ON)
     return repaired
 
 

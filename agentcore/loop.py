@@ -8,7 +8,7 @@ from msgspec import structs
 
 from . import tokens
 from .dispatch import dispatch
-from .errors import AgentError, TaskFailed
+from .errors import AgentError, Cancelled, TaskFailed
 from .events import Delta, MessageAdded, ModelCalled
 from .extension import wrap
 from .messages import AssistantMessage, Usage
@@ -30,6 +30,8 @@ async def _converse(run: Run) -> None:
     while True:
         if run.ending:
             raise run.ending
+        if run.stopping:
+            raise Cancelled("The turn was asked to stop.")
         run.commons.budget.take_step()
         message = (await call_model(run.next_request())).message
         run.emit(MessageAdded(message=message))

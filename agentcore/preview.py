@@ -14,6 +14,7 @@ from .provider import ModelRequest
 from .run import Run
 from .settings import Settings
 from .transcript.writer import Writer
+from .window import Meter, RequestBudget
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -23,6 +24,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     body: bytes
     sha256: str
     tokens: dict[str, int]  # estimates by section, and their `total`
+    budget: RequestBudget  # the sum that a run makes before it sends
     request: ModelRequest  # what `body` encodes
     notes: tuple[str, ...]
 
@@ -47,7 +49,7 @@ async def rehearsal(
         previewing=True,
     )
     run.conversation.begin_turn(resume=resume)
-    run.open_with(messages)
+    run.open_with(messages, resume=resume)
     async with run.extensions_alive():
         yield run
 
@@ -55,6 +57,9 @@ async def rehearsal(
 def preview(run: Run) -> Preview:
     request = run.next_request()
     wire = run.settings.provider.encode(request)
+    budget = Meter(run.settings).budget(request, exact_window=True)
+    if budget.is_crowded and len(request.messages) > 1:
+        run.warn("crowded", "A run would compact the history first, so its request would differ.")
     sections = {f"system.{slot}": tokens.of_text(text) for slot, text in run.slots.items() if text}
     sections |= {
         "tools": tokens.of_tools(request.tools),
@@ -67,6 +72,7 @@ def preview(run: Run) -> Preview:
         body=wire.body,
         sha256=wire.sha256,
         tokens=sections | {"total": sum(sections.values())},
+        budget=budget,
         request=request,
         notes=tuple(
             run.clean(event.message) for event in run.commons.log.waiting if isinstance(event, Notice)

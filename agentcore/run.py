@@ -10,11 +10,11 @@ import msgspec
 from msgspec import structs
 
 from .commons import Commons
-from .conversation import Conversation
+from .conversation import Conversation, repair
 from .errors import AgentError
 from .events import Event, MessageAdded, Notice, PrefixChanged, RunEnded
 from .gate import Gate
-from .messages import Message, Text, Usage, UserMessage
+from .messages import AssistantMessage, Message, Text, Usage, UserMessage
 from .policy.describe import describe
 from .policy.engine import Engine
 from .policy.rules import Effect
@@ -50,6 +50,9 @@ class Run:
         self.answer = ""  # the text of the model's last reply
         self.output: Any = None
         self.ending: AgentError | None = None  # ends the turn once the current step is over
+        self.stopping = False  # no further step is to be taken
+        self.wants_compaction = False
+        self.rewrites = 0  # how often the history was replaced, as by a compaction
         self.gate = Gate(self, set() if grants is None else grants)
         self.shell = Shell(self)
         self.slots: dict[str, str] = {}
@@ -86,9 +89,14 @@ class Run:
     def warn(self, code: str, message: str) -> None:
         self.emit(Notice(code=code, message=message))
 
-    def open_with(self, messages: Sequence[UserMessage]) -> None:
-        self.prompt = "\n".join(message.text for message in messages)
+    def open_with(self, messages: Sequence[UserMessage], *, resume: bool = False) -> None:
+        self.prompt = "\n".join(message.text for message in messages if not message.ephemeral)
         self.inbox.extend(messages)
+        last = self.conversation.messages[-1] if resume and not messages else None
+        if isinstance(last, AssistantMessage) and not last.calls:
+            self.post(
+                "The turn was interrupted, or its result was not accepted. Go on with the task.", "resume"
+            )
 
     def post(self, message: str | UserMessage, source: str = "harness") -> None:
         """The model gets it before its next call. This is how anything that changes mid-run reaches it."""
@@ -125,7 +133,7 @@ class Run:
             message = self.inbox.popleft()
             parts = tuple(Text(self.clean(p.text)) if isinstance(p, Text) else p for p in message.parts)
             self.emit(MessageAdded(message=structs.replace(message, parts=parts)))
-        return ModelRequest(
+        request = ModelRequest(
             system=prefix.system,
             tools=self.toolbox.specs,
             messages=tuple(self.conversation.messages),
@@ -134,9 +142,20 @@ class Run:
             replay_reasoning=self.settings.replay_reasoning,
             memo=self.conversation.memo,
         )
+        quarter = (self.settings.context_limit or 0) // 4
+        if (
+            quarter
+            and not request.max_output_tokens
+            and self.settings.provider.output_reserve(request) > quarter
+        ):
+            return structs.replace(
+                request, max_output_tokens=quarter
+            )  # the model's usual cap would leave no room
+        return request
 
     def rewrite_history(self, history: Sequence[Message], reason: str) -> None:
-        self.emit(structs.replace(self._describe_prefix(), reason=reason, history=tuple(history)))
+        self.rewrites += 1
+        self.emit(structs.replace(self._describe_prefix(), reason=reason, history=tuple(repair(history))))
 
     def _describe_prefix(self) -> PrefixChanged:
         if self._prefix is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from .approval import Approver, Asker, Authorizer
 from .budget import Limits
@@ -15,6 +15,7 @@ from .policy.rules import Verdict
 from .pricing import Pricing
 from .prompt.system import SystemPrompt
 from .provider import Provider
+from .providers import open_provider
 from .text import did_you_mean
 from .tooling import Tool
 from .transcript.retention import Retention
@@ -22,6 +23,7 @@ from .transcript.retention import Retention
 
 class Settings(Struct, frozen=True, kw_only=True):
     provider: Provider
+    endpoint: Mapping[str, str | None]  # the `base_url` and `api_key` that were given for its vendor
     policy: Policy
     workspace: str
     environ: Mapping[str, str]
@@ -31,6 +33,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     limits: Limits
     effort: Effort | None
     max_output_tokens: int | None
+    context_limit: int | None
     replay_reasoning: bool
     sandbox: Backend
     sandbox_fallback: Verdict
@@ -56,10 +59,24 @@ class Settings(Struct, frozen=True, kw_only=True):
                     f"{name}: '{value}' is not known. {did_you_mean(value, get_args(choices))}"
                 )
 
+    def with_model(
+        self, model: str | Provider, *, base_url: str | None = None, api_key: str | None = None
+    ) -> "Settings":
+        """Another model of the same vendor keeps the URL and the key. Neither ever goes to another vendor."""
+        endpoint: Mapping[str, str | None] = {"base_url": base_url, "api_key": api_key}
+        if isinstance(model, str):
+            if not base_url and model.partition(":")[0] == self.provider.model.partition(":")[0]:
+                endpoint = {**self.endpoint, "api_key": api_key or self.endpoint["api_key"]}
+            url, key = endpoint["base_url"], endpoint["api_key"]
+            model = open_provider(
+                model, base_url=url, api_key=key, environ=self.environ, repository=self.workspace
+            )
+        return structs.replace(self, provider=model, endpoint=endpoint)
+
     def summary(self) -> dict[str, Any]:
         """For the transcript."""
         recorded = (
-            *("limits", "effort", "max_output_tokens", "replay_reasoning"),
+            *("limits", "effort", "max_output_tokens", "context_limit", "replay_reasoning"),
             *(
                 "sandbox",
                 "sandbox_fallback",

@@ -8,7 +8,7 @@ from .messages import Image, Message, ToolCall, ToolResult
 from .provider import ToolSpec
 
 BYTES_PER_TOKEN = 4
-_PER_MESSAGE = 8  # role, ids and separators
+_PER_MESSAGE = 16  # role, ids and separators
 _PIXELS_PER_TOKEN = 750
 _LONGEST_SIDE = 2576  # vendors scale larger images down
 _LARGEST_IMAGE, _SMALLEST_IMAGE, _UNMEASURED_IMAGE = 4800, 85, 1600

@@ -1,16 +1,19 @@
 """A running turn: the handle that a host holds, and the life of the run behind it."""
 
 import asyncio
-from collections.abc import Callable, Generator, Sequence
+from collections import deque
+from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from . import __version__
 from .closing import conclude
 from .commons import Commons
-from .conversation import Conversation
 from .errors import AgentError, Cancelled, as_agent_error
-from .events import FORMAT, RunEnded, RunStarted
+from .events import FORMAT, Event, RunEnded, RunStarted
+from .journal import Journal
 from .loop import take_turn
 from .messages import UserMessage
 from .policy.rules import Effect
@@ -20,7 +23,11 @@ from .run import Run
 from .settings import Settings
 from .threads import to_the_end
 from .transcript.log import Listener, announce
-from .transcript.writer import Writer
+
+
+class Shutdown(Struct, frozen=True):
+    turn: Literal["idle", "finished", "interrupted"]  # what became of the running turn
+    result: Result | None
 
 
 class Turn:
@@ -29,19 +36,21 @@ class Turn:
     def __init__(
         self,
         settings: Settings,
-        conversation: Conversation,
+        journal: Journal,
         messages: Sequence[UserMessage],
         *,
-        open_writer: Callable[[], Writer],
-        listeners: Sequence[Listener],
+        listeners: list[Listener],
         grants: set[Effect],
         resume: bool = False,
     ) -> None:
-        self._settings, self._conversation, self._resume = settings, conversation, resume
-        self._open_writer, self._listeners, self._grants = open_writer, listeners, grants
-        self._waiting = list(messages)
+        self._settings, self._journal, self._resume = settings, journal, resume
+        self._listeners, self._grants = listeners, grants
+        self._opening = list(messages)
+        self._follow_ups: deque[UserMessage] = deque()
+        self._stopping = False
         self._run: Run | None = None
         self._work: asyncio.Task[None] | None = None
+        self._accepting = True
         self._aborted: AgentError | None = None
         self._task = asyncio.create_task(self._live())
 
@@ -60,9 +69,48 @@ class Turn:
         """Unlike awaiting the turn itself, cancelling this wait leaves the turn running."""
         await asyncio.wait([self._task])
 
+    def steer(self, text: str) -> bool:
+        """Say something before the next model call. False if it is too late for that."""
+        if self._accepting:
+            (self._run.inbox if self._run else self._opening).append(UserMessage.of(text, "steer"))
+        return self._accepting
+
+    def follow_up(self, text: str) -> bool:
+        """Say something when the model would stop, so that it goes on. False if it is too late."""
+        if self._accepting:
+            self._follow_ups.append(UserMessage.of(text))
+        return self._accepting
+
+    def stop(self) -> None:
+        """Let the current step finish, and take no other. Unless that was the last, the turn is cancelled."""
+        self._stopping = True
+        if self._run:
+            self._run.stopping = True
+
     def cancel(self, *, signal: int | None = None) -> None:
         """Interrupt whatever runs. The transcript is still closed, and changes are still accounted for."""
         self._abort(Cancelled(signal=signal))
+
+    async def wind_down(self, grace: float) -> Shutdown:
+        if self.done:
+            return Shutdown("idle", None)
+        if grace:
+            await asyncio.wait([self._task], timeout=grace)
+        self.cancel()
+        result = await self
+        return Shutdown("interrupted" if result.status == "cancelled" else "finished", result)
+
+    async def events(self) -> AsyncGenerator[Event, None]:
+        """From now on. Closing this early cancels the turn."""
+        heard: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._listeners.append(heard.put_nowait)
+        self._task.add_done_callback(lambda _: heard.put_nowait(None))
+        try:
+            while event := await heard.get():
+                yield event
+        finally:
+            self._listeners.remove(heard.put_nowait)
+            await self.wind_down(0)
 
     def _abort(self, reason: AgentError) -> None:
         if self._aborted is None and not (self._work and self._work.done()):
@@ -81,15 +129,26 @@ class Turn:
     async def _live(self) -> Result:
         try:
             self._settings.provider.check()
-            with closing(Commons(self._settings, self._open_writer(), self._listeners)) as commons:
+            with (
+                closing(self._journal.open(resume=self._resume)) as writer,
+                closing(Commons(self._settings, writer, self._listeners)) as commons,
+            ):
                 await to_the_end(commons.open)
-                run = self._run = Run(self._settings, commons, self._conversation, grants=self._grants)
+                run = self._run = Run(
+                    self._settings, commons, self._journal.conversation, grants=self._grants
+                )
+                run.stopping = self._stopping
+                run.open_with(self._opening, resume=self._resume)
+                for mended in self._journal.mended:
+                    run.warn("session_mended", mended)
                 error = await self._supervise(run)
                 return await conclude(run, error, lambda: self._announce(run))
         except Exception as error:  # there is no transcript to end, but listeners still hear of the end
             ended = RunEnded.from_error(as_agent_error(error))
             announce(self._listeners, ended)
             return Result.of(ended, None)
+        finally:
+            self._accepting = False
 
     async def _supervise(self, run: Run) -> AgentError | None:
         """The work is a task of its own, so that cancelling it cannot reach the clean-up."""
@@ -107,10 +166,10 @@ class Turn:
             return self._aborted or as_agent_error(error)
         finally:
             deadline.cancel()
+            self._accepting = False
         return self._aborted
 
     async def _do_work(self, run: Run) -> None:
-        run.open_with(self._waiting)
         async with run.extensions_alive():
             if any(extension.needs_shell for extension in self._settings.extensions):
                 await run.shell.require(may_ask=False)
@@ -122,6 +181,11 @@ class Turn:
                 )
             self._announce(run)
             await take_turn(run)
+            while (steered := any(said.source == "steer" for said in run.inbox)) or self._follow_ups:
+                if not steered:
+                    run.post(self._follow_ups.popleft())
+                await take_turn(run)
+            self._accepting = False
 
     def _announce(self, run: Run) -> None:
         """`run.start` names the sandbox, so it waits for it. A run that got none still has the record."""

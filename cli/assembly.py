@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from agentcore import Agent, InvalidInput, Limits, Provider
+from agentcore import Agent, InvalidInput, Limits, Provider, Retention
 from agentcore.providers import open_provider
 from agentcore.sources import Source
 
@@ -54,7 +54,18 @@ def build_agent(
         arguments |= {"approver": terminal.approve, "asker": terminal.ask}
     passed_on = (
         *("system_prompt", "append_prompt", "effort", "max_output_tokens", "replay_reasoning", "retries"),
-        *("sandbox", "sandbox_fallback", "fail_on_denial", "require_changes", "patch", "isolate", "prices"),
+        *(
+            "sandbox",
+            "sandbox_fallback",
+            "fail_on_denial",
+            "require_changes",
+            "patch",
+            "isolate",
+            "prices",
+            "context_limit",
+            "session",
+            "base_url",
+        ),
     )
     return Agent(
         provider,
@@ -63,6 +74,9 @@ def build_agent(
         preferences="\n".join(f"- {wish}" for wish in options.preferences),
         extensions=[*build_extensions(setup), *arguments.pop("extensions", ())],
         limits=build_limits(options),
+        retention=Retention(
+            reasoning=options.keep_reasoning is not False, tool_output=options.keep_tool_output is not False
+        ),
         require_sandbox=True,
         protect=protect,
         outputs=output_files(),

@@ -13,7 +13,7 @@ from agentcore import __version__
 from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
 
 from . import console
-from .commands import batch, doctor, init, policy, policy_lint, preview, replay, run, transcript
+from .commands import batch, doctor, init, policy, policy_lint, preview, replay, run, session, transcript
 
 app = typer.Typer(
     name="agent",
@@ -32,6 +32,7 @@ policy.group.command()(policy_lint.lint)
 app.command()(init.init)
 app.add_typer(policy.group)
 app.add_typer(transcript.group)
+app.add_typer(session.group)
 
 
 def _print_version(wanted: bool) -> None:

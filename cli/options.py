@@ -14,6 +14,7 @@ from agentcore.pricing import Price
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _MODEL, _PROMPT, _POLICY, _RESULT, _LIMITS = "Model", "Prompt", "Policy and tools", "Result", "Limits"
+_SESSION = "Session"
 
 
 def _flag(panel: str, metavar: str, description: str, short: str = "", **traits: bool) -> Meta:
@@ -117,6 +118,21 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
     transcript: Annotated[
         str | None, _flag(_RESULT, "FILE", "Default: a new file in the user's state folder.", place=True)
     ] = None
+    session: Annotated[
+        str | None,
+        _flag(_SESSION, "NAME_OR_FILE", "Add a turn to this session, making it if new.", place=True),
+    ] = None
+    resume: Annotated[bool | None, _flag(_SESSION, "", "Go on with the session's unfinished turn.")] = None
+    ephemeral: Annotated[
+        str | None, _flag(_SESSION, "TEXT", "Seen in this turn alone, and stored as a hash.")
+    ] = None
+    keep_reasoning: Annotated[
+        bool | None, _flag(_SESSION, "", "Store the model's reasoning. Default: on.")
+    ] = None
+    keep_tool_output: Annotated[bool | None, _flag(_SESSION, "", "Store what tools give. Default: on.")] = (
+        None
+    )
+
     check: Annotated[str | None, _flag(_RESULT, "CMD", "Succeed only if this passes in a fresh sandbox.")] = (
         None
     )
@@ -157,6 +173,9 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
     token_budget: Annotated[Positive | None, _limit("N", "Input and output tokens of all requests.")] = None
     max_cost: Annotated[Annotated[float, Meta(gt=0)] | None, _limit("USD", "Needs a known price.")] = None
     timeout: Annotated[str | None, _limit("TIME", "Seconds, or 90s, 10m, 1h. Default: 1h.")] = None
+    context_limit: Annotated[
+        Positive | None, _limit("N", "The model's window, in tokens. Default: by model.")
+    ] = None
     max_output_tokens: Annotated[Positive | None, _limit("N", "Of one reply. Default: by model.")] = None
 
     preferences: Annotated[

@@ -52,6 +52,8 @@ class Progress:
                     f"retry {event.attempt} in {event.wait_seconds:.1f} s: {one_line(error.message, 200)}",
                     "yellow",
                 )
+            case events.PrefixChanged(reason="compaction" | "overflow" | "requested", history=history):
+                self._say(f"  {who}compacted the history to {count(len(history or ()), 'message')}", "dim")
             case events.Checked(exit_status=0):
                 self._say(f"check passed: {one_line(event.command)}", "green")
             case events.Checked():

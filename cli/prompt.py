@@ -15,6 +15,8 @@ MAX_INPUT_BYTES = 16 << 20
 
 def read_task(setup: Setup, argument: str | None) -> tuple[str, dict[str, Any]]:
     """The prompt, and the variables that went into it."""
+    if argument is None and setup.options.resume:
+        return "", read_variables(setup)
     if argument is None and setup.template is None:
         raise InvalidInput("There is no prompt. Give one, or - to read it from stdin, or a template with -t.")
     if [argument, *setup.options.var_file.values()].count("-") > 1:
@@ -51,3 +53,11 @@ def _read(name: str, repository: str) -> str:
     # Logs and diffs hold stray bytes; and where only some lines end in CRLF, that is their content.
     text = data.decode("utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text
+
+
+def turn_arguments(setup: Setup) -> dict[str, Any]:
+    """What a turn takes beside its prompt."""
+    options = setup.options
+    if options.resume and not options.session:
+        raise InvalidInput("--resume goes on with a session. Name it with --session.")
+    return {"ephemeral": options.ephemeral or "", "resume": bool(options.resume)}

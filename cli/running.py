@@ -34,7 +34,10 @@ class Runner:
         options = self._options
         default = os.path.join(state_folder(os.environ), "transcripts", f"{unique_name()}.jsonl")
         mirror = self._records.put if options.output == "jsonl" else None
-        return {"transcript": options.transcript or default, "on_record": mirror}
+        return {
+            "transcript": options.transcript or (None if options.session else default),
+            "on_record": mirror,
+        }
 
     def drive(self, agent: Agent, start: Callable[[], Turn], **more: object) -> Result:
         async def to_the_result() -> Result:

@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from .answer import AnswerSchema
     from .check import Check
     from .replay import Replay
+    from .toolset import Toolset
     from .web import Web
 
-__all__ = ["AnswerSchema", "Check", "Replay", "Web"]
+__all__ = ["AnswerSchema", "Check", "Replay", "Toolset", "Web"]
 
 _HOMES = {
     "answer": ("AnswerSchema",),
     "check": ("Check",),
     "replay": ("Replay",),
+    "toolset": ("Toolset",),
     "web": ("Web",),
 }
 

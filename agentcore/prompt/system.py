@@ -32,10 +32,13 @@ class SystemPrompt(Struct, frozen=True, kw_only=True):
     appended: str = ""
     layout: Callable[[Mapping[str, str]], str] | None = None  # puts the slots together, as a template does
 
-    def slots(self, sections: Iterable[Section], *, attended: bool) -> dict[str, str]:
+    def identity_text(self, *, attended: bool) -> str:
         standard = _IDENTITY.format(audience=_ATTENDED if attended else _ALONE)
+        return standard if self.identity is None else self.identity
+
+    def slots(self, sections: Iterable[Section], *, attended: bool) -> dict[str, str]:
         given = [
-            Section("identity", standard if self.identity is None else self.identity),
+            Section("identity", self.identity_text(attended=attended)),
             *sections,
             Section(
                 "preferences", self.preferences.strip() and f"The user's preferences:\n{self.preferences}"

@@ -2,29 +2,24 @@
 
 import fcntl
 import hashlib
+import mmap
 import os
+import re
 import stat
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import msgspec
-
 from ..errors import AgentError, InvalidInput
 from ..text import inert_json
+
+_RUN_START, _RUN_END, _SESSION = b'"type":"run.start"', b'"type":"run.end"', b'"session":true,'
+_FIRST_LINE = re.compile(rb'\{"seq":0,"time":"[^"]+","prev":null,')
 
 
 class TranscriptError(AgentError):
     def __init__(self, path: str | None, error: OSError) -> None:
         super().__init__(f"Cannot write the transcript {path}: {error.strerror}.", code="transcript")
-
-
-class Header(msgspec.Struct):
-    """What the first line says of the whole file."""
-
-    type: str
-    format: int
-    session: bool = False
 
 
 def line_hash(line: bytes) -> str:
@@ -35,79 +30,84 @@ def line_hash(line: bytes) -> str:
 class Writer:
     """With no file, it still numbers and chains the lines for whoever mirrors them."""
 
-    def __init__(self, path: str | None = None, descriptor: int = -1) -> None:
-        self.path, self._descriptor = path, descriptor
-        self.seq = 0
+    def __init__(self, path: str | None = None, *, session: bool = False) -> None:
+        self.path, self._session = path and os.path.abspath(path), session
+        self.descriptor = -1
+        self.seq = self.size = 0
         self.last_hash: str | None = None
         self.mirror: Callable[[bytes], None] | None = None
+        self.twin: Writer | None = None  # gets the same records, in a chain of its own
 
-    @classmethod
-    def create(cls, path: str) -> "Writer":
+    @property
+    def paths(self) -> list[str]:
+        return [*filter(None, [self.path]), *(self.twin.paths if self.twin else ())]
+
+    def open(self) -> bool:
+        """Takes the file, for this run alone. Says whether it is as this writer left it."""
+        if self.path is None:
+            return True
+        self.descriptor = _open_locked(self.path)
+        return os.fstat(self.descriptor).st_size == self.size
+
+    def start_over(self) -> None:
         """Replaces an earlier transcript, but never a session or any other file."""
-        descriptor = open_locked(path)
-        try:
-            with open(descriptor, "rb", closefd=False) as file:
-                first = file.readline(1 << 24)
-            if first and (header := read_header(first)) is None:
-                raise InvalidInput(f"{path} exists and is not a transcript. Name another file.")
-            if first and header and header.session:
-                raise InvalidInput(f"{path} is a session. Add to it with --session, or name another file.")
-            os.ftruncate(descriptor, 0)
-            os.fchmod(descriptor, 0o600)
-        except BaseException:
-            os.close(descriptor)
-            raise
-        return cls(os.path.abspath(path), descriptor)
+        with mmap.mmap(self.descriptor, 0, access=mmap.ACCESS_READ) as content:
+            if not _FIRST_LINE.match(content[:200]):
+                raise InvalidInput(f"{self.path} exists and is not a transcript. Name another file.")
+            if content.find(_SESSION + _RUN_START) >= 0:
+                raise InvalidInput(
+                    f"{self.path} is a session. Add to it with --session, or name another file."
+                )
+        os.ftruncate(self.descriptor, 0)
 
     def append(self, record: bytes) -> None:
-        """`record` is a JSON object."""
+        """`record` is a JSON object that starts with its type."""
+        if self.twin:
+            self.twin.append(record)
+        fields = inert_json(record)[1:]
         time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         prev = f'"{self.last_hash}"' if self.last_hash else "null"
-        line = f'{{"seq":{self.seq},"time":"{time}","prev":{prev},'.encode() + inert_json(record)[1:]
+        marked = _SESSION if self._session and fields.startswith(_RUN_START) else b""
+        line = f'{{"seq":{self.seq},"time":"{time}","prev":{prev},'.encode() + marked + fields
         if self.path:
-            self._write(self._descriptor, line + b"\n")
+            self._write(line + b"\n", durable=self._session and fields.startswith(_RUN_END))
         self.seq += 1
         self.last_hash = line_hash(line)
         if self.mirror:
             self.mirror(line + b"\n")
 
-    def sync(self) -> None:
-        if self.path is None:
-            return
-        try:
-            os.fsync(self._descriptor)
-            folder = os.open(os.path.dirname(self.path), os.O_RDONLY)  # a new file's name must last too
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
-        except OSError as error:
-            raise TranscriptError(self.path, error) from None
-
     def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+            self.descriptor = -1
+        if self.twin:
+            self.twin.close()
 
-    def _write(self, descriptor: int, data: bytes) -> None:
+    def _write(self, data: bytes, *, durable: bool) -> None:
         written = 0
         try:
+            if not self.size:
+                os.fchmod(self.descriptor, 0o600)
             while written < len(data):
-                written += os.write(descriptor, data[written:])
+                written += os.write(self.descriptor, data[written:])
+            if durable:
+                self._sync()
         except OSError as error:
             with suppress(OSError):  # leave no half line for a later record to follow
-                os.ftruncate(descriptor, os.fstat(descriptor).st_size - written)
+                os.ftruncate(self.descriptor, self.size)
             raise TranscriptError(self.path, error) from None
+        self.size += written
+
+    def _sync(self) -> None:
+        os.fsync(self.descriptor)
+        folder = os.open(os.path.dirname(self.path or ""), os.O_RDONLY)  # a new file's name must last too
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
-def read_header(first_line: bytes) -> Header | None:
-    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        header = msgspec.json.decode(first_line, type=Header)
-        return header if header.type == "run.start" else None
-    return None
-
-
-def open_locked(path: str) -> int:
+def _open_locked(path: str) -> int:
     """For reading and appending, by this run alone. Makes the file and its folders."""
     try:
         if os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode):

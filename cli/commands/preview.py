@@ -34,12 +34,14 @@ def preview(
     from .. import console
     from ..assembly import build_agent, build_provider
     from ..config import resolve
-    from ..prompt import read_task
+    from ..prompt import read_task, turn_arguments
 
     setup = resolve(flags)
     provider = build_provider(setup)
     task, variables = read_task(setup, prompt)
-    shown = _ask(build_agent(setup, provider, variables), lambda agent: agent.preview(task))
+    shown = _ask(
+        build_agent(setup, provider, variables), lambda agent: agent.preview(task, **turn_arguments(setup))
+    )
     for note in shown.notes:
         console.err(f"note: {note}")
     if body:
@@ -107,4 +109,8 @@ def _for_people(shown: "Preview") -> Iterator[str]:
         )
     yield "\n== tokens (estimated) =="
     yield from (f"{section:20}{amount:>10,}" for section, amount in shown.tokens.items())
-    yield f"\n{len(shown.body):,} bytes, sha256 {shown.sha256}"
+    budget = shown.budget
+    window = f"{budget.window:,}{' (assumed: see --context-limit)' * budget.assumed}"
+    needed = f"{budget.input:,} input + {budget.margin:,} margin + {budget.output_reserve:,} for the reply"
+    yield f"\n{needed} = {budget.total:,} of a window of {window}"
+    yield f"{len(shown.body):,} bytes, sha256 {shown.sha256}"

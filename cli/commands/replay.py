@@ -45,7 +45,9 @@ def replay(
     from ..running import Runner
 
     setup = resolve(flags, seen=context.obj)
-    setup = structs.replace(setup, options=structs.replace(setup.options, max_cost=None))  # it costs nothing
+    setup = structs.replace(
+        setup, options=structs.replace(setup.options, max_cost=None, context_limit=None, session=None)
+    )
     if os.path.realpath(setup.options.transcript or "") == os.path.realpath(recording):
         raise InvalidInput(f"--transcript would replace {recording}, the recording itself.")
     again = extensions.Replay(recording, turn=turn, strict=strict)

@@ -26,7 +26,7 @@ def run(context: typer.Context, prompt: PromptArgument = None, **flags: Any) -> 
     """Run one headless turn."""
     from ..assembly import build_agent, build_provider
     from ..config import resolve
-    from ..prompt import read_task
+    from ..prompt import read_task, turn_arguments
     from ..running import Runner
 
     setup = resolve(flags, seen=context.obj)
@@ -34,4 +34,4 @@ def run(context: typer.Context, prompt: PromptArgument = None, **flags: Any) -> 
     task, variables = read_task(setup, prompt)
     runner = Runner(setup.options)
     agent = build_agent(setup, provider, variables, runner.progress, **runner.recording)
-    raise typer.Exit(runner.drive(agent, lambda: agent.submit(task)).exit_code)
+    raise typer.Exit(runner.drive(agent, lambda: agent.submit(task, **turn_arguments(setup))).exit_code)

@@ -1,0 +1,1 @@
+"""Keeping a long turn inside the model's window."""

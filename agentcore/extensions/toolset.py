@@ -1,0 +1,29 @@
+"""A host's whole set of tools, under one origin."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..extension import Extension
+from ..run import Run
+from ..tooling import Tool
+
+
+class Toolset(Extension):
+    """It may change at any time: a running turn has the new set from its next model call."""
+
+    def __init__(self, origin: str, tools: Iterable[Tool[Any]] = ()) -> None:
+        self._origin = origin
+        self._tools: dict[str, Tool[Any]] = {}
+        self.add(*tools)
+
+    def add(self, *tools: Tool[Any]) -> None:
+        for tool in map(copy.copy, tools):
+            tool.origin = self._origin
+            self._tools[tool.name] = tool
+
+    def remove(self, name: str) -> None:
+        del self._tools[name]
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        return list(self._tools.values())
