@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from ..git import GitError, NeutralGit, Repository
@@ -23,16 +24,18 @@ class Baseline:
         """`folder` is ours to write. With `keep`, each file that git neither has nor ignores is copied."""
         self.root, self._folder = root, folder
         self.repository = Repository.around(root)
-        self.files = self.scan()
         self.tracked: set[str] = set()
         self.blobs: dict[str, str] = {}  # git's id of each clean tracked file
         self.copies: dict[str, str] = {}
         self._digests: dict[str, bytes] = {}
         self._ignores = Ignores(root)
         os.makedirs(f"{folder}/copies")
-        if self.repository:
-            with suppress(GitError, FileNotFoundError):
-                self._read_index(self.repository)
+        with ThreadPoolExecutor(1) as beside:  # git looks at every file too, and can do so meanwhile
+            reading = beside.submit(self._read_index, self.repository) if self.repository else None
+            self.files = self.scan()
+            if reading:
+                with suppress(GitError, FileNotFoundError):
+                    reading.result()
         self._remember_others(keep)
 
     def scan(self) -> Snapshot:

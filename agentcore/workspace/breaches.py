@@ -81,7 +81,9 @@ class Watch:
 
     def _is_intact(self, path: str, found: Stat | None) -> bool:
         """A new hard link or a `touch` changes a file's marks, but not the file."""
-        if found is None or path not in self._copies or found[:2] != self._before[path][:2]:
+        if found is None or path not in self._copies:
+            return False
+        if (found.mode, found.size) != (self._before[path].mode, self._before[path].size):
             return False
         with open(self._copies[path], "rb") as copy, open(f"{self.root}/{path}", "rb") as file:
             return copy.read() == file.read()

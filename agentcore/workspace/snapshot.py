@@ -4,10 +4,11 @@ import os
 import stat
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 
-class Stat(NamedTuple):
+class Stat(Struct, frozen=True, gc=False):  # there is one for each file, and none can be part of a cycle
     mode: int
     size: int
     changed_ns: int  # ctime, which unlike mtime no command can set back
@@ -57,10 +58,9 @@ def scan(root: str, descend: Callable[[str], bool] = lambda folder: True) -> Sna
                             status = entry.stat(follow_symlinks=False)
                         except FileNotFoundError:
                             continue
-                        marks = status.st_mode, status.st_size, status.st_ctime_ns, status.st_ino
-                        found[prefix + entry.name] = tuple.__new__(
-                            Stat, marks
-                        )  # a third of the time of Stat()
+                        found[prefix + entry.name] = Stat(
+                            status.st_mode, status.st_size, status.st_ctime_ns, status.st_ino
+                        )
                 finally:
                     os.close(descriptor)
     return found
