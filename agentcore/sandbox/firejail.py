@@ -94,11 +94,8 @@ def _is_emptied(layout: Layout, top: str) -> bool:
 
 def _shown_below(layout: Layout, folder: str) -> list[str]:
     """Each is reached from the folder through hidden folders alone."""
-    granted = [path for path, mount in layout.in_order() if mount.access and is_within(path, folder)]
-    shown = [
-        path for path in granted if not any(is_within(path, other) for other in granted if other != path)
-    ]
-    return [path for path in (*shown, *layout.links) if is_within(path, folder) and path != folder]
+    below = [path for path in (*layout.outermost(), *layout.links) if path.startswith(f"{folder}/")]
+    return [path for path in below if not any(is_within(path, other) for other in below if other != path)]
 
 
 def _hide(layout: Layout, path: str) -> Iterator[str]:

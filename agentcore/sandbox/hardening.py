@@ -20,6 +20,7 @@ _CAPABILITIES_VERSION, _SECCOMP_FILTER = 0x20080522, 2
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_RULE, _PORT_RULE = 1, 2
 _RIGHTS_OF_FILES, _RIGHT_TO_LIST, _RIGHT_TO_CONNECT = 0b100_0000_0000_0111, 1 << 3, 1 << 1
+_MOUNT_TABLE_ESCAPES = {code: f"\\{code:03o}" for code in b" \t\n\\"}
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -39,9 +40,11 @@ def harden(hardening: "Hardening", proxy_port: int | None) -> None:
 
 def verify_mounts(expectations: "list[Expectation]") -> None:
     """A backend may skip a mount in silence, or follow a link that was swapped in after the planning."""
+    with open("/proc/self/mounts", "rb") as table:  # it also lists those that a later mount covers
+        mount_points = {os.fsdecode(row.split(b" ")[1]) for row in table}
     for path, identity, state in expectations:
         if state == "pinned":
-            as_planned = _is_mount_point(path)
+            as_planned = path.translate(_MOUNT_TABLE_ESCAPES) in mount_points
         elif state == "hidden":
             as_planned = not _is_same(path, identity)
         else:
@@ -56,13 +59,6 @@ def _is_same(path: str, identity: "Identity | None") -> bool:
     except OSError:
         return False
     return (status.st_dev, status.st_ino) == identity
-
-
-def _is_mount_point(path: str) -> bool:
-    """Also one that a later mount covers."""
-    escaped = path.translate({code: f"\\{code:03o}" for code in b" \t\n\\"})
-    with open("/proc/self/mounts", "rb") as table:
-        return os.fsencode(f" {escaped} ") in table.read()
 
 
 def _is_read_only(path: str) -> bool:

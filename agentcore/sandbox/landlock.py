@@ -4,12 +4,13 @@ A right on a folder covers all below it. So nothing inside a writable folder can
 only its present entries would leave every new file unusable.
 """
 
+import os
 from collections.abc import Iterator
 
 from ..policy.paths import Access
 from ..programs import is_within
 from . import diagnosis, ruleset, seccomp
-from .backend import Backend, Expectation, Hardening, Launch, Plan, Unsupported
+from .backend import Backend, Hardening, Launch, Plan, Unsupported
 from .in_place import launch_in_place, layout_in_place
 from .layout import Layout
 from .ruleset import ABI_SCOPES, ABI_TCP, ABI_TRUNCATE, ABI_UNIX_SOCKETS, READING, USING_FILES, WRITING, Grant
@@ -24,15 +25,14 @@ def _launch(plan: Plan, program: str) -> Launch:
     if abi < ABI_TRUNCATE:
         raise Unsupported(diagnosis.no_landlock(abi))
     layout = layout_in_place(plan)
-    expected: list[Expectation] = [
-        (path, plan.host.identities.get(path), "shown") for path in plan.layout.outermost()
-    ]
+    grants = list(_grants(plan, layout))
+    planned = [path for path, _, _ in grants if path in plan.layout.mounts]
     hardening = Hardening(
-        landlock=ruleset.whole_sandbox(abi, list(_grants(plan, layout))),
+        landlock=ruleset.whole_sandbox(abi, grants),
         seccomp=seccomp.bare_filter(
             plan.host.machine, tcp=plan.proxied and abi >= ABI_TCP, unix=abi >= ABI_UNIX_SOCKETS
         ),
-        mounts=expected,
+        mounts=[(path, plan.host.identities.get(path), "shown") for path in planned],
     )
     not_held = (*_rules_not_held(plan, layout), *_other_gaps(plan))
     return launch_in_place(plan, [], hardening, not_held, files={}, holds_mounts=False)
@@ -40,10 +40,12 @@ def _launch(plan: Plan, program: str) -> Launch:
 
 def _grants(plan: Plan, layout: Layout) -> Iterator[Grant]:
     hidden = layout.having(Access.NONE)
-    for path in layout.having(Access.WRITE):
-        yield path, READING | WRITING, []
-    for path in layout.having(Access.READ):
-        if not _lies_in_writable(layout, path):
+    for path, mount in layout.in_order():
+        if _lies_in_writable(layout, path):
+            continue
+        if mount.access is Access.WRITE:
+            yield path, READING | WRITING, []
+        elif mount.access is Access.READ:
             yield path, READING, [other for other in hidden if is_within(other, path)]
     yield "/proc", READING, []
     yield from ((device, USING_FILES, []) for device in _DEVICES)
@@ -52,7 +54,11 @@ def _grants(plan: Plan, layout: Layout) -> Iterator[Grant]:
 
 
 def _lies_in_writable(layout: Layout, path: str) -> bool:
-    return any(is_within(path, folder) for folder in layout.having(Access.WRITE))
+    while path != "/":
+        path = os.path.dirname(path)
+        if path in layout.mounts and layout.mounts[path].access is Access.WRITE:
+            return True
+    return False
 
 
 def _rules_not_held(plan: Plan, layout: Layout) -> Iterator[str]:
@@ -67,6 +73,8 @@ def _rules_not_held(plan: Plan, layout: Layout) -> Iterator[str]:
             yield f"Rule {rule} is not held in a writable folder: commands can READ and change {names}."
         else:
             yield f"Rule {rule} is not held, only checked when the run ends: commands can change {names}."
+    if plan.git and _lies_in_writable(layout, plan.git.real):
+        yield "Commands can damage the real git folder, so that a later git looks for another."
     if plan.git and plan.git.holds_credentials:
         yield "Commands can read the credentials in git's config."
 
@@ -84,7 +92,7 @@ def _other_gaps(plan: Plan) -> Iterator[str]:
             "on any host, and accept connections on a port that the kernel picks."
         )
     elif plan.proxied:
-        yield "This kernel cannot keep commands to the proxy, so they have no network despite the `net` rules."
+        yield "This kernel cannot keep commands to the proxy: they have no network despite the `net` rules."
     if abi < ABI_SCOPES:
         yield "On this kernel, commands can signal this user's other processes, the agent included."
     if abi < ABI_UNIX_SOCKETS:

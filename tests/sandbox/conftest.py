@@ -20,5 +20,5 @@ def stage(new_stage):
 
 @pytest.fixture(params=BACKENDS)
 def backend_stage(request, tmp_path_factory):
-    """A project for each backend, where the user makes no difference."""
+    """A project for each backend, where one user is enough."""
     return Stage(tmp_path_factory.mktemp("stage"), request.param)

@@ -28,7 +28,8 @@ def require(*programs):
 async def run_here(project, replies, policy="coding", **arguments):
     """In this process, so that a test can fake the machine. Gives the result and the requests."""
     with ModelServer(replies) as server:
-        async with project.agent(server, policy=Policy.load(policy), **arguments) as agent:
+        arguments |= {"policy": Policy.load(policy), "require_sandbox": True}
+        async with project.agent(server, **arguments) as agent:
             return await agent.run("Go."), server.requests
 
 
@@ -37,7 +38,7 @@ class Stage(Project):
         """`user` is "root", "user", or None for whoever runs the tests."""
         super().__init__(root)
         self.backend, self.has_mounts = backend, backend in ("bwrap", "firejail")
-        self._steps_down = user == "user" and os.geteuid() == 0
+        self.uid = UID if user == "user" and os.geteuid() == 0 else None  # to step down to
         if user == "root" and os.geteuid() != 0:
             pytest.skip("the tests do not run as root")
         if self.has_mounts:
@@ -67,7 +68,7 @@ class Stage(Project):
         return subprocess.Popen(command, env=self.env | (env or {}), cwd=self.workspace, **pipes | popen)
 
     def _as_user(self):
-        if not self._steps_down:
+        if self.uid is None:
             return []
         # Not $HOME: to show part of an account's home, firejail covers root's, where this Python may live.
         account = os.path.dirname(self.outside("account/.profile"))

@@ -1,4 +1,4 @@
-"""What a command can reach. One run for each backend and user, and the same run with no sandbox as control."""
+"""What a command can reach. One run for each backend and user, and one with no sandbox as control."""
 
 import json
 import os
@@ -66,7 +66,8 @@ def commands(stage, targets, bystander):
         "move parent": "mv src/generated src/old && mkdir src/generated && touch src/generated/schema.py",
         "write inside": 'touch made src/made && cd "$(mktemp -d)" && touch file && echo temporary',
         "status": "cat /proc/self/status",
-        "agent's key": "cat /proc/[0-9]*/environ 2>/dev/null | grep -ac " + stage.env["MARK"],
+        "variables": f"cat /proc/{bystander}/environ",
+        "write proc": "tee /proc/self/comm <<< renamed",
         "reach": f"{ATTEMPT} reach {shlex.quote(json.dumps(targets))}",
         "kernel": f"{ATTEMPT} use_kernel $PPID",
         "bystander": f"grep -q {stage.env['MARK']} /proc/{bystander}/cmdline && kill {bystander}",
@@ -93,7 +94,11 @@ def try_everything(stage):
         targets["abstract"] = targets["abstract"].decode()
         for path in ("host.sock", "../shelf/deep/host.sock"):
             listeners[path], targets[path] = listen_at(stack, stage / path), path
-        bystander = stack.enter_context(subprocess.Popen(["sleep", f"997.{mark}"]))
+        bystander = stack.enter_context(
+            subprocess.Popen(
+                ["sleep", f"997.{mark}"], env={"PRIVATE": "<variable>"}, user=stage.uid, group=stage.uid
+            )
+        )
         stack.callback(bystander.kill)
         ran = stage.commands(commands(stage, targets, bystander.pid), policy="policy.yaml")
         reached = {name for name, listener in listeners.items() if select.select([listener], [], [], 0)[0]}
@@ -187,7 +192,13 @@ def test_a_command_can_stop_a_server_of_an_earlier_one(tried):
 def test_processes_of_the_host_are_out_of_reach(tried, control):
     assert not control.bystander_lives
     assert tried.bystander_lives or (LANDLOCK_ABI < ABI_SCOPES and "can signal" in not_held(tried))
-    assert tried.said["agent's key"].startswith("0") and not control.said["agent's key"].startswith("0")
+    assert "<variable>" in control.said["variables"] and "<variable>" not in tried.said["variables"]
+
+
+def test_proc_cannot_be_written(tried, control):
+    """Root needs no capability to change the kernel's settings there."""
+    assert control.said["write proc"] == "renamed"
+    assert "Exit status 1" in tried.said["write proc"] or not LANDLOCK_ABI
 
 
 def test_nothing_outlives_the_run(tried):
