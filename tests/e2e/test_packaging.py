@@ -87,7 +87,7 @@ def test_the_installed_command_repairs_a_failing_test(environment, project):
         bash(" ".join(UNIT_TESTS)),
         call("edit", path="stats.py", old_string="ordered[len(ordered) // 2]", new_string=mended),
         bash(" ".join(UNIT_TESTS)),
-        "The median of an even count is mended.",
+        json.dumps({"summary": "A wrong median.", "category": "code", "evidence": [], "fix": "Made."}),
     ]
     task = ["-t", "explain-failure", "--var", "log=FAIL: test_even_count", "-p", "coding", "-o", "json"]
     with ModelServer(replies) as server:
