@@ -1,0 +1,67 @@
+"""The filters of the audit log."""
+
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from .. import events
+from ..policy.rules import Verdict
+from ..result import Denial
+from .chain import MAIN
+from .follow import Moment
+
+Decided = events.CallDecided | events.ConnectionDecided
+
+CONNECTING_TOOL = "bash"  # only commands go through the proxy
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """`tool` and `agent` are names or globs. "allow" and "deny" are what came of a decision."""
+
+    tool: str | None = None
+    decision: Verdict | None = None
+    agent: str | None = None
+
+    def apply(self, moments: Iterable[Moment]) -> Iterator[Moment]:
+        for moment in moments:
+            late = tuple(filter(self._keeps_denial, moment.late_denials))
+            if late or self._keeps(moment):
+                yield moment._replace(late_denials=late)
+
+    def _keeps(self, moment: Moment) -> bool:
+        record, agents = moment.line.record, [moment.line.agent]
+        if isinstance(record, events.DelegationStarted | events.DelegationEnded):
+            agents.append(record.child)
+        if not any(_fits(agent, self.agent) for agent in agents):
+            return False
+        match record:
+            case events.CallDecided():
+                return self._keeps_call(record.tool, [record])
+            case events.CallFinished() if moment.call:
+                return self._keeps_call(record.tool, moment.call.decisions)
+            case events.ConnectionDecided():
+                return self._keeps_call(CONNECTING_TOOL, [record])
+        return self.tool is None and self.decision is None
+
+    def _keeps_call(self, tool: str, decisions: Iterable[Decided]) -> bool:
+        return _fits(tool, self.tool) and (
+            self.decision is None or any(self.decision in verdicts(made) for made in decisions)
+        )
+
+    def _keeps_denial(self, denial: Denial) -> bool:
+        return (
+            self.decision in (None, "deny")
+            and _fits(denial.tool, self.tool)
+            and _fits(denial.agent or MAIN, self.agent)
+        )
+
+
+def verdicts(made: Decided) -> tuple[Verdict, ...]:
+    """An `ask` is also an `allow` or a `deny`, by its answer."""
+    outcome: Verdict = "allow" if made.allowed else "deny"
+    return ("ask", outcome) if made.decision == "ask" else (outcome,)
+
+
+def _fits(name: str, pattern: str | None) -> bool:
+    return pattern is None or fnmatchcase(name, pattern)
