@@ -1,5 +1,150 @@
-"""`agent transcript`."""
+"""`agent transcript`: reading what a run did, with no key."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
-group = typer.Typer(name="transcript", no_args_is_help=True, help="Read, verify and report on transcripts.")
+if TYPE_CHECKING:
+    from agentcore.report.follow import Moment
+    from agentcore.transcript.reader import Damaged
+
+EXAMPLES = """Examples:
+
+agent transcript show run.jsonl --decision deny
+
+agent transcript verify run.jsonl --sha256 "$(jq -r .transcript_sha256 result.json)"
+
+agent transcript report run.jsonl --out report.html"""
+
+group = typer.Typer(
+    name="transcript", no_args_is_help=True, help="Read, verify and report on transcripts.", epilog=EXAMPLES
+)
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="A transcript or a session.", show_default=False)]
+
+
+@group.command()
+def show(
+    file: File,
+    tool: Annotated[str | None, typer.Option(metavar="NAME", help="Only this tool. A glob will do.")] = None,
+    decision: Annotated[
+        Literal["allow", "ask", "deny"] | None,
+        typer.Option(case_sensitive=False, help="Only these. deny is all that was refused, an ask too."),
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this agent: main, a child's id, or a glob.")
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Whole arguments, results and messages.")] = False,
+    output: Annotated[
+        Literal["text", "json", "jsonl"], typer.Option("--output", "-o", case_sensitive=False)
+    ] = "text",
+) -> None:
+    """Print the audit log: each decision, with its rule and source, and its result."""
+    from agentcore.report.chain import read_chain
+    from agentcore.report.follow import follow
+    from agentcore.report.listing import listing
+    from agentcore.report.selection import Selection
+    from agentcore.text import inert_json
+    from agentcore.transcript.reader import Damaged
+
+    from .. import console
+
+    moments = Selection(tool=tool, decision=decision, agent=agent).apply(follow(read_chain(file)))
+    try:
+        if output == "text":
+            for entry in listing(moments, full=full):
+                console.out(entry)
+        elif output == "jsonl":
+            for moment in moments:
+                console.write(inert_json(moment.line.raw) + b"\n")
+        else:
+            _print_array(moments)
+    except Damaged as damage:
+        _stop_at(damage)
+
+
+@group.command()
+def verify(
+    file: File,
+    sha256: Annotated[
+        str | None,
+        typer.Option(
+            "--sha256",
+            "--expect",
+            "--hash",
+            metavar="HASH",
+            help="The result's transcript_sha256. It catches a changed or removed end.",
+        ),
+    ] = None,
+    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", case_sensitive=False)] = "text",
+) -> None:
+    """Check the hash chain. Exit 1, naming the first bad line, if it is broken."""
+    from agentcore.report import verify
+    from agentcore.text import valid_unicode
+
+    from .. import console
+
+    found = verify.verify(file, sha256)
+    found.message = valid_unicode(found.message)
+    if output == "json":
+        console.out_json(found)
+    else:
+        console.out(found.message)
+    raise typer.Exit(0 if found.ok else 1)
+
+
+@group.command()
+def report(
+    file: File,
+    out: Annotated[str | None, typer.Option(metavar="PATH", help="Default: stdout.")] = None,
+) -> None:
+    """Write one self-contained HTML page: summary, charts, timeline, decisions and diffs."""
+    import os
+
+    from agentcore import InvalidInput
+    from agentcore.report.page import render_page
+
+    from .. import console
+
+    page = render_page(file)
+    if out is None:
+        console.write(page.html.encode())
+    else:
+        try:
+            os.makedirs(os.path.dirname(out) or ".", exist_ok=True)
+            if os.path.exists(out) and os.path.samefile(out, file):
+                raise InvalidInput(f"--out would replace {file}, the transcript itself.")
+            # As private as the transcript that it shows.
+            with open(out, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as target:
+                target.write(page.html.encode())
+        except OSError as error:
+            raise InvalidInput(f"{out}: cannot write it: {error.strerror}.") from None
+    if page.damage:
+        _stop_at(page.damage)
+
+
+def _print_array(moments: Iterable["Moment"]) -> None:
+    """Record by record, and valid JSON even if damage ends it early."""
+    from agentcore.text import inert_json
+    from agentcore.transcript.reader import Damaged
+
+    from .. import console
+
+    begun = False
+    try:
+        for moment in moments:
+            console.write((b",\n" if begun else b"[\n") + inert_json(moment.line.raw))
+            begun = True
+    except Damaged:
+        console.write(b"\n]\n" if begun else b"[]\n")
+        raise
+    console.write(b"\n]\n" if begun else b"[]\n")
+
+
+def _stop_at(damage: "Damaged") -> NoReturn:
+    """Left to `main`, the error would follow the records on stdout as one more JSON value."""
+    from .. import console
+
+    console.err(f"error: {damage.message}")
+    raise typer.Exit(damage.exit_code)
