@@ -41,6 +41,13 @@ def build_agent(
     options = setup.options
     protect = [*setup.files, *(setup.template.files if setup.template else ()), *arguments.pop("protect", ())]
     protect += [path for path in [options.schema] if path and os.path.exists(path)]
+    features = [*build_extensions(setup)]
+    protect += [path for feature in features for path in getattr(feature, "files", ())]
+    if options.compactor == "frames":
+        from agentcore.compaction.frames import draw_frames, require_vision
+
+        require_vision(provider.takes_images)
+        arguments["compactor"] = draw_frames
     if options.system_template:
         from agentcore import Template
 
@@ -72,7 +79,7 @@ def build_agent(
         policy=setup.policy,
         workspace=setup.workspace,
         preferences="\n".join(f"- {wish}" for wish in options.preferences),
-        extensions=[*build_extensions(setup), *arguments.pop("extensions", ())],
+        extensions=[*features, *arguments.pop("extensions", ())],
         limits=build_limits(options),
         retention=Retention(
             reasoning=options.keep_reasoning is not False, tool_output=options.keep_tool_output is not False

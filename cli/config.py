@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from agentcore import InvalidInput, Policy
 from agentcore.documents import DocumentError, Node, field_name, load_document
 from agentcore.folders import config_folder
+from agentcore.hook_config import HookConfig
 from agentcore.policy.rules import KINDS, Kind, Rule, Verdict
 from agentcore.sources import Source
 from agentcore.text import did_you_mean, valid_unicode
@@ -27,6 +28,7 @@ class Setup(Struct, frozen=True):
     policy: Policy
     template: "Template | None"
     files: list[str]  # the config files that were read
+    hooks: tuple[tuple[Source, HookConfig], ...] = ()  # of every config, with its folder; the user's first
 
     @property
     def workspace(self) -> str:
@@ -44,11 +46,12 @@ def resolve(
     repository = merge(upper).workspace or "."
     named = flags.get("config") or environ.get("AGENT_CONFIG")
     configs = [Source.named(named, repository)] if named else []
-    upper += map(read_config, configs)
+    read = {source: read_config(source) for source in configs}
+    upper += read.values()
     user = Options()
     if os.path.exists(path := os.path.join(config_folder(environ), "config.yaml")):
         configs.append(Source.named(path))
-        user = read_config(configs[-1])
+        user = read[configs[-1]] = read_config(configs[-1])
 
     template = None
     so_far = merge([*upper, user])
@@ -68,7 +71,8 @@ def resolve(
     options = merge([*upper, front, Options(sandbox=policy.backend, sandbox_fallback=fallback), user])
     extra = [*rules_from("allow", options.allow), *rules_from("deny", options.deny)]
     policy = structs.replace(policy.with_rules(*extra), fallback=fallback)
-    return Setup(options, policy, template, [source.path for source in configs if source.commit is None])
+    files = [source.path for source in configs if source.commit is None]
+    return Setup(options, policy, template, files, _hooks_of(read))
 
 
 def merge(layers: Sequence[Options]) -> Options:
@@ -136,6 +140,16 @@ def rules_from(decision: Verdict, specs: Sequence[str]) -> list[Rule]:
             raise InvalidInput(f"{source}: '{spec}' is not KIND:PATTERN, as in write:tests.{hint}")
         rules.append(Rule(decision, kind, (pattern.strip(),), source=source))
     return list(Policy(rules=tuple(rules)).rules)
+
+
+def _hooks_of(configs: Mapping[Source, Options]) -> tuple[tuple[Source, HookConfig], ...]:
+    """They are not merged, since each config's hooks run in its own folder. A file counts once."""
+    by_file = {
+        (source.commit, source.path): (source.sibling("."), options.hooks)
+        for source, options in reversed([*configs.items()])
+        if options.hooks
+    }
+    return tuple(by_file.values())
 
 
 def _from_flags(flags: Mapping[str, Any]) -> Options:

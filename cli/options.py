@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 import typer
 from msgspec import Meta, Struct, structs
 
+from agentcore.hook_config import HookConfig
 from agentcore.messages import Effort
 from agentcore.pricing import Price
 
@@ -177,6 +178,13 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
         Positive | None, _limit("N", "The model's window, in tokens. Default: by model.")
     ] = None
     max_output_tokens: Annotated[Positive | None, _limit("N", "Of one reply. Default: by model.")] = None
+    compactor: Annotated[
+        Literal["summary", "frames"] | None,
+        _flag(_LIMITS, "", "What old history becomes: a summary (default), or images of it (experimental)."),
+    ] = None
+    compress_output: Annotated[
+        bool | None, _flag(_LIMITS, "", "Give the model only the last 30 lines of a command's output.")
+    ] = None
 
     preferences: Annotated[
         tuple[str, ...], Meta(description="Standing wishes, added to the system prompt.")
@@ -185,6 +193,10 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
         dict[str, Price],
         Meta(description="By model, USD a million tokens: `input`, `output`, `cached_input`, `cache_write`."),
     ] = {}
+    hooks: Annotated[
+        HookConfig | None,
+        Meta(description="Commands for `turn_start`, `before_tool`, `after_tool`, `stop` and `turn_end`."),
+    ] = None
 
 
 class Field(Struct, frozen=True):

@@ -8,6 +8,7 @@ import msgspec
 
 from agent_cli.options import FIELDS, Options
 from agentcore.events import Record
+from agentcore.hook_config import HookInput, HookOutput
 from agentcore.providers.script import ScriptFile
 from agentcore.result import Result
 
@@ -63,6 +64,8 @@ def generated() -> dict[Path, str]:
         "result": schema("What `agent run -o json` prints", Result),
         "config": schema("An agent config file", Options),
         "script": schema("The replies of the `script:` provider", ScriptFile),
+        "hook-input": schema("What a command hook reads on stdin", HookInput),
+        "hook-output": schema("What a command hook may print", HookOutput),
     }
     files = {
         ROOT / f"schemas/{name}.json": json.dumps(each, indent=1) + "\n" for name, each in schemas.items()

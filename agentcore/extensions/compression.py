@@ -1,0 +1,49 @@
+"""Less shell output for the model, and all of it for the record."""
+
+from typing import Any
+
+from msgspec import structs
+
+from ..errors import InvalidInput
+from ..extension import CallTool, Extension
+from ..messages import ToolCall
+from ..run import Run
+from ..text import count
+from ..tooling import ToolOutput
+
+_MOST_NOTES = 5
+
+
+class CompressOutput(Extension):
+    """The model gets the last `lines` lines of what `bash` printed, and how the command ended."""
+
+    def __init__(self, lines: int = 30) -> None:
+        if lines < 1:
+            raise InvalidInput(f"The number of lines to keep cannot be {lines}.")
+        self._lines = lines
+
+    def options(self) -> dict[str, Any]:
+        return {"compress_output": self._lines}
+
+    async def around_tool(self, run: Run, call: ToolCall, proceed: CallTool) -> ToolOutput:
+        output = await proceed(call)
+        if call.name != "bash":
+            return output
+        lines = output.text.split("\n")
+        dropped = len(lines) - _closing_notes(lines) - self._lines
+        if dropped <= 0:
+            return output
+        marker = f"[... {count(dropped, 'earlier line')} left out. To see them, filter the output ...]"
+        return structs.replace(
+            output, text="\n".join([marker, *lines[dropped:]]), full_text=output.full_text or output.text
+        )
+
+
+def _closing_notes(lines: list[str]) -> int:
+    """The exit status and the like follow the output, each in brackets, and do not count as part of it."""
+    notes = 0
+    for line in reversed(lines[-_MOST_NOTES:]):
+        if not (line.startswith("[") and line.endswith("]")):
+            break
+        notes += 1
+    return notes
