@@ -1,0 +1,1 @@
+"""Many runs from one file of jobs: in parallel, resumable, on this machine or on a Dask cluster."""

@@ -1,0 +1,130 @@
+"""The output folder, which is all that a batch remembers.
+
+A job's `result.json` is removed first and written last, in one step. So whenever a batch is killed,
+a result that is there has its transcript and patch beside it.
+"""
+
+import fcntl
+import os
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+import msgspec
+from msgspec import structs
+
+from ..errors import AgentError, InvalidInput
+from ..programs import is_within
+from ..result import Result
+from ..text import inert_json
+from ..workspace.nofollow import replace_file
+from .job import Job, JobFiles
+from .names import folder_names
+from .shard import SLOTS, Shard
+
+_RESULT, _INDEX, _LOCK = "result.json", "results.jsonl", ".lock"
+_INDEX_SLOT = range(SLOTS, SLOTS + 1)
+
+
+class Entry(Result, frozen=True):
+    """A job's result, and the job that it is of."""
+
+    id: str
+    folder: str  # inside the output folder
+    fingerprint: str
+
+
+class Ledger:
+    def __init__(self, out: str, jobs: Sequence[Job]) -> None:
+        """`jobs` are those of all shards. Nothing is written yet."""
+        self.out, self.jobs = os.path.realpath(out), jobs
+        self.index = f"{self.out}/{_INDEX}"
+        self._names = folder_names([job.id for job in jobs], reserved=[_INDEX])
+        for job in jobs:
+            folder = self._folder(job)
+            if is_within(job.workspace, self.out):
+                raise InvalidInput(f"The workspace {job.workspace} lies in --out. Name a folder for results.")
+            if os.path.islink(folder) or os.path.isfile(folder):
+                raise InvalidInput(f"{folder} is in the way of a job's folder. Move it, or change --out.")
+
+    @contextmanager
+    def claim(self, shard: Shard) -> Iterator[None]:
+        """The shard's jobs are this batch's alone, until it ends in whatever way."""
+        try:
+            os.makedirs(self.out, exist_ok=True)
+            descriptor = self._lock(shard.slots, fcntl.F_OFD_SETLK)
+        except BlockingIOError:
+            problem = f"{self.out} is in use by another batch. Only different shards can share it."
+            raise InvalidInput(problem, code="in_use") from None
+        except OSError as error:
+            raise InvalidInput(f"Cannot use {self.out} for results: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            os.close(descriptor)
+
+    def entry(self, job: Job, result: Result) -> Entry:
+        return Entry(job.id, self._names[job.id], job.fingerprint, **structs.asdict(result))
+
+    def read(self, job: Job) -> Entry | None:
+        """None unless there is a whole result for exactly this input."""
+        with suppress(OSError, ValueError), open(f"{self._folder(job)}/{_RESULT}", "rb") as file:
+            entry = msgspec.json.decode(file.read(), type=Entry)
+            return entry if (entry.id, entry.fingerprint) == (job.id, job.fingerprint) else None
+        return None
+
+    def begin(self, job: Job) -> str:
+        """Clears away the job's last attempt, and gives its folder."""
+        folder = self._folder(job)
+        with self._writing():
+            os.makedirs(folder, exist_ok=True)
+            for path in (f"{folder}/{_RESULT}", *structs.astuple(JobFiles.inside(folder))):
+                with suppress(FileNotFoundError):
+                    os.unlink(path)
+        return folder
+
+    def record(self, job: Job, result: Result) -> Entry:
+        entry = self.entry(job, result)
+        with self._writing():
+            replace_file(f"{self._folder(job)}/{_RESULT}", _line(entry))
+        return entry
+
+    def remove_index(self) -> None:
+        """A batch that is killed must not leave an earlier one's index to speak for it."""
+        with self._writing(), suppress(FileNotFoundError):
+            os.unlink(self.index)
+
+    def write_index(self, own: Mapping[str, Entry]) -> None:
+        """In job order, with what other shards have recorded so far."""
+        with self._writing():
+            descriptor = self._lock(_INDEX_SLOT, fcntl.F_OFD_SETLKW)
+            try:
+                entries = (own.get(job.id) or self.read(job) for job in self.jobs)
+                replace_file(self.index, b"".join(_line(entry) for entry in entries if entry))
+            finally:
+                os.close(descriptor)
+
+    def _folder(self, job: Job) -> str:
+        return f"{self.out}/{self._names[job.id]}"
+
+    def _lock(self, slots: range, command: int) -> int:
+        """Unlike `lockf`'s, this lock survives when something else in the process closes the file."""
+        descriptor = os.open(f"{self.out}/{_LOCK}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        try:
+            request = struct.pack("hhqqi0q", fcntl.F_WRLCK, os.SEEK_SET, slots.start, len(slots), 0)
+            fcntl.fcntl(descriptor, command, request)
+        except OSError:
+            os.close(descriptor)
+            raise
+        return descriptor
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise AgentError(f"Cannot write results in {self.out}: {error}.", code="results") from None
+
+
+def _line(entry: Entry) -> bytes:
+    return inert_json(msgspec.json.encode(entry)) + b"\n"

@@ -1,0 +1,63 @@
+"""Running jobs in this process."""
+
+import os
+
+from ..errors import AgentError, Cancelled, InvalidInput, NoSandbox, as_agent_error
+from ..extension import Extension, RunTurn
+from ..provider import Provider
+from ..result import Result
+from ..run import Run
+from ..turn import Turn
+from .job import AgentFactory, Job, JobFiles
+from .shared_provider import SharedProvider
+from .total import TotalBudget
+
+_REFUSALS = {refusal.status: refusal for refusal in (InvalidInput, NoSandbox, AgentError)}
+
+
+class LocalExecutor:
+    def __init__(self, factory: AgentFactory) -> None:
+        self._factory = factory
+        self._provider: Provider | None = None
+        self._shared: SharedProvider | None = None
+        self._turns: set[Turn] = set()
+
+    async def start(self, sample: Job, budget: TotalBudget) -> None:
+        """A real run that stops short of its first request meets all that any run would."""
+        result = await self._run(sample, JobFiles(None, os.devnull), budget, _StopShort())
+        if result.error and (refusal := _REFUSALS.get(result.status)):
+            raise refusal(result.error.message, code=result.error.code)
+
+    async def run(self, job: Job, folder: str, budget: TotalBudget) -> Result:
+        return await self._run(job, JobFiles.inside(folder), budget)
+
+    def cancel(self, signal: int | None) -> None:
+        for turn in self._turns:
+            turn.cancel(signal=signal)
+
+    async def aclose(self) -> None:
+        if self._provider:
+            await self._provider.aclose()
+        self._factory.close()
+
+    async def _run(self, job: Job, files: JobFiles, *extensions: Extension) -> Result:
+        try:
+            async with self._factory.build(job, self._connect(), files, extensions) as agent:
+                self._turns.add(turn := agent.submit(job.prompt))
+                try:
+                    return await turn
+                finally:
+                    self._turns.remove(turn)
+        except Exception as error:  # one job's trouble is not the batch's
+            return Result.from_error(as_agent_error(error))
+
+    def _connect(self) -> SharedProvider:
+        if self._shared is None:
+            self._provider = self._factory.open()
+            self._shared = SharedProvider(self._provider)
+        return self._shared
+
+
+class _StopShort(Extension):
+    async def around_turn(self, run: Run, proceed: RunTurn) -> None:
+        raise Cancelled

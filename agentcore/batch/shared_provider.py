@@ -1,0 +1,58 @@
+"""One provider for many agents: one pool of connections, and one back-off.
+
+This wraps the provider because an extension sits outside the retries: it would neither see a 429 that
+is retried nor hold the retry back.
+"""
+
+import asyncio
+import random
+import time
+
+from ..errors import ProviderError
+from ..extensions.retry import LONGEST_RETRY_AFTER, back_off
+from ..provider import ModelRequest, OnDelta, Provider, Reply, WireRequest
+
+_SPREAD = 1.25  # jobs that waited together do not come back in the same instant
+
+
+class SharedProvider(Provider):
+    """An agent that closes leaves it open. Whoever made `inner` closes that."""
+
+    def __init__(self, inner: Provider) -> None:
+        self.model, self.secrets = inner.model, inner.secrets
+        self.takes_images, self.context_window = inner.takes_images, inner.context_window
+        self._inner = inner
+        self._paused_at = self._paused_until = float("-inf")
+        self._pauses_in_a_row = 0
+
+    def check(self) -> None:
+        self._inner.check()
+
+    def output_reserve(self, request: ModelRequest) -> int:
+        return self._inner.output_reserve(request)
+
+    def encode(self, request: ModelRequest) -> WireRequest:
+        return self._inner.encode(request)
+
+    async def send(self, request: ModelRequest, wire: WireRequest, on_delta: OnDelta) -> Reply:
+        while (left := self._paused_until - time.monotonic()) > 0:
+            await asyncio.sleep(left * random.uniform(1, _SPREAD))
+        sent_at = time.monotonic()
+        try:
+            reply = await self._inner.send(request, wire, on_delta)
+        except ProviderError as error:
+            if error.code == "rate_limit":
+                self._pause(sent_at, error.retry_after)
+            raise
+        if sent_at > self._paused_at:
+            self._pauses_in_a_row = 0
+        return reply
+
+    def _pause(self, sent_at: float, retry_after: float | None) -> None:
+        now = time.monotonic()
+        if sent_at > self._paused_at:  # requests that were refused together count once
+            self._paused_at = now
+            self._pauses_in_a_row += 1
+        wait = back_off(self._pauses_in_a_row) if retry_after is None else retry_after
+        if wait <= LONGEST_RETRY_AFTER:
+            self._paused_until = max(self._paused_until, now + wait)
