@@ -1,7 +1,80 @@
 """`agent batch`."""
 
-EXAMPLES = ""
+from typing import Annotated, Any
+
+import typer
+
+from ..options import with_options
+
+NOT_FOR_JOBS = ("session", "resume", "transcript", "patch", "mode")
+
+EXAMPLES = """Examples:
+
+agent batch jobs.jsonl --jobs 16 --out ../results -m anthropic:claude-opus-5-5 -p coding
+
+agent batch issues.jsonl -t triage --out results --shard 2/4 --total-cost 20
+
+A line of the file is {"id": "a", "prompt": "Fix the test", "workspace": "repos/a"}, or has "vars" for the \
+template. Run the same command again to go on where it stopped.
+
+Exit codes: 0 all completed, 1 some did not, 2 invalid, 4 no sandbox, 70 internal error, \
+130 and 143 cancelled."""
 
 
-def batch() -> None:
-    """Many runs, in parallel, resumable."""
+def _option(flag: str, metavar: str | None, description: str, *short: str, **more: Any) -> Any:
+    return typer.Option(
+        flag, *short, metavar=metavar, help=description, rich_help_panel="Batch", show_default=False, **more
+    )
+
+
+@with_options(without=NOT_FOR_JOBS)
+def batch(
+    context: typer.Context,
+    file: Annotated[
+        str, typer.Argument(metavar="JOBS.jsonl", help="One JSON object a line.", show_default=False)
+    ],
+    out: Annotated[str, _option("--out", "DIR", "Gets a folder for each job, and results.jsonl.")],
+    at_once: Annotated[int, _option("--jobs", "N", "How many run at once. Default: 4.", "-j", min=1)] = 4,
+    retry_failed: Annotated[bool, _option("--retry-failed", None, "Also redo jobs that failed.")] = False,
+    total_tokens: Annotated[int | None, _option("--total-tokens", "N", "For all jobs together.")] = None,
+    total_cost: Annotated[float | None, _option("--total-cost", "USD", "For all jobs together.")] = None,
+    shard: Annotated[str, _option("--shard", "I/N", "Run only part I of N, counted from 1.")] = "1/1",
+    scheduler: Annotated[
+        str | None, _option("--scheduler", "ADDRESS", "Run the jobs on this Dask cluster.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Many runs, in parallel, resumable. Limits such as --max-cost are for each job."""
+    import os
+
+    from agentcore import InvalidInput
+    from agentcore.batch.ledger import Ledger
+    from agentcore.batch.schedule import Batch
+    from agentcore.batch.shard import Shard
+    from agentcore.batch.total import TotalBudget
+    from agentcore.sources import Source
+
+    from ..batch_agents import JobAgents, build_executor
+    from ..batch_inputs import Inputs
+    from ..batch_jobs import plan_jobs
+    from ..batch_report import Report
+    from ..config import resolve
+
+    inputs = Inputs(resolve(flags, seen=context.obj), without=NOT_FOR_JOBS)
+    part, budget = Shard.parse(shard), TotalBudget(total_tokens, total_cost)
+    if not out:
+        raise InvalidInput("--out is empty. Name a folder for the results.")
+    out = os.path.realpath(out)
+    source = Source.named(file, inputs.setup.workspace)
+    remote = scheduler is not None
+    ledger = Ledger(out, plan_jobs(source, inputs, out, remote=remote))
+    if os.path.realpath(source.path) == ledger.index:
+        raise InvalidInput(f"The results would replace {file}. Rename it, or change --out.")
+    executor = build_executor(JobAgents(inputs, source, out, remote=remote), scheduler)
+    report = Report(inputs.setup.options)
+    if remote:
+        report.say(f"agent: waiting for a worker at {scheduler}")
+    work = Batch(
+        ledger, executor, report, at_once=at_once, budget=budget, shard=part, retry_failed=retry_failed
+    )
+    raise typer.Exit(report.drive(work).exit_code)
