@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .provider import Provider
     from .result import Result
     from .run import Run
+    from .scheme import Scheme
     from .tooling import Tool, ToolOutput
     from .transcript.retention import Retention
     from .turn import Turn
@@ -49,6 +50,7 @@ __all__ = [
     "Rule",
     "Run",
     "SchemaTool",
+    "Scheme",
     "Template",
     "Tool",
     "ToolContext",
@@ -82,6 +84,7 @@ _HOMES = {
     "transcript.retention": ("Retention",),
     "pricing": ("Price",),
     "run": ("Run",),
+    "scheme": ("Scheme",),
     "turn": ("Turn",),
 }
 

@@ -16,7 +16,9 @@ from .conversation import Conversation
 from .errors import InvalidInput
 from .events import Event
 from .extension import Extension
+from .extensions.context_files import ContextFiles
 from .extensions.retry import Retry
+from .extensions.skills import Skills
 from .extensions.spending import Spending
 from .journal import Journal
 from .messages import Effort, Message, UserMessage
@@ -102,7 +104,7 @@ class Agent:
             workspace=os.path.realpath(workspace),
             environ=environ,
             tools=(*core_tools(preset), *tools),
-            extensions=(Spending(), Compaction(compactor), *extensions, Retry(retries)),
+            extensions=_with_standard_ones(extensions, compactor, retries),
             prompt=SystemPrompt(
                 identity=system_prompt,
                 preferences=preferences,
@@ -214,7 +216,7 @@ class Agent:
     @property
     def system_prompt(self) -> str:
         """The identity, with which the system prompt starts. A preview has the whole of it."""
-        return self._settings.prompt.identity_text(attended=self._settings.asker is not None)
+        return self._settings.prompt.identity_text(["give_up", *["ask"] * bool(self._settings.asker)])
 
     def set_model(
         self, model: str | Provider, *, base_url: str | None = None, api_key: str | None = None
@@ -258,6 +260,15 @@ class Agent:
     def _require_idle(self) -> None:
         if self.turn and not self.turn.done:
             raise RuntimeError("A turn is running. Await it first, or use another agent.")
+
+
+def _with_standard_ones(
+    given: Iterable[Extension], compactor: Compactor | None, retries: int
+) -> tuple[Extension, ...]:
+    """Outermost first. A host's own `ContextFiles` or `Skills` takes the place of the standard one."""
+    given = list(given)
+    given += [kind() for kind in (ContextFiles, Skills) if not any(isinstance(each, kind) for each in given)]
+    return (Spending(), Compaction(compactor), *given, Retry(retries))
 
 
 def _opening(prompt: Prompt | None, ephemeral: str, resume: bool) -> list[UserMessage]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from .errors import ToolError
 from .events import ToolProgress
@@ -12,6 +12,7 @@ from .sandbox.shell import CommandResult
 from .workspace.files import Files
 
 if TYPE_CHECKING:
+    from .extensions.skills import Shelf
     from .run import Run
 
 Host = TypeVar("Host")
@@ -27,7 +28,7 @@ class ToolContext:
 
     @property
     def agent_id(self) -> str:
-        return self.run.id or "main"
+        return self.run.name
 
     @property
     def call_id(self) -> str:
@@ -58,6 +59,10 @@ class ToolContext:
         """Judges each path again as it is opened, and asks nobody. For effects that the call declared."""
         run = self.run
         return Files(run.engine, self._approved, run.shell.mounted_files, run.commons.changes.written.add)
+
+    @property
+    def skills(self) -> "Shelf":
+        return cast("Shelf", self._service("skills"))
 
     def host(self, expected: type[Host]) -> Host:
         """The object that the agent was given as `host`."""
@@ -119,3 +124,8 @@ class ToolContext:
         await self.need(Effect("exec", command, cwd or ""))
         shell = self.run.shell
         return await shell.finish(await shell.start(command, self.resolve_folder(cwd)), timeout)
+
+    def _service(self, name: str) -> object:
+        if name not in self.run.services:
+            raise ToolError(f"This agent has no {name}: the extension is not on.")
+        return self.run.services[name]

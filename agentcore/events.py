@@ -132,6 +132,20 @@ class DelegationEnded(_Event, frozen=True, kw_only=True, tag="delegation.end"):
     error: Failure | None = None
 
 
+class Task(Struct, frozen=True):
+    content: str
+    status: Literal["pending", "in_progress", "completed", "cancelled"] = "pending"
+
+
+class Phase(Struct, frozen=True):
+    name: str
+    tasks: tuple[Task, ...]
+
+
+class TodosChanged(_Event, frozen=True, kw_only=True, tag="todos"):
+    phases: tuple[Phase, ...]
+
+
 class Notice(_Event, frozen=True, kw_only=True, tag="warning"):
     code: str
     message: str
@@ -168,6 +182,7 @@ Record = (
     | Checked
     | DelegationStarted
     | DelegationEnded
+    | TodosChanged
     | Notice
     | RunEnded
 )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from .messages import ToolCall
 from .prompt.system import Section
 from .provider import ModelRequest, Reply
+from .scheme import Scheme
 from .tooling import Tool, ToolOutput
 
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ class Extension:
 
     def sections(self, run: "Run") -> Sequence[Section]:
         """Parts of the system prompt. Asked once a turn, and again if the tools change."""
+        return ()
+
+    def schemes(self, run: "Run") -> Sequence[Scheme]:
+        """Internal URLs for `read`, `grep` and `find`."""
         return ()
 
     def lifetime(self, run: "Run") -> AbstractAsyncContextManager[object]:

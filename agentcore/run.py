@@ -21,6 +21,7 @@ from .policy.rules import Effect
 from .prompt.system import Section
 from .provider import ModelRequest
 from .sandbox.shell import Shell
+from .scheme import Scheme
 from .settings import Settings
 from .text import valid_unicode
 from .toolbox import Toolbox
@@ -45,6 +46,7 @@ class Run:
         self.usage = Usage()  # its children's included
         self.previewing = previewing
         self.state: dict[object, Any] = {}  # for extensions, each under its own key
+        self.services: dict[str, Any] = {}  # what extensions offer to tools, through their context
         self.inbox: deque[UserMessage] = deque()
         self.prompt = ""
         self.answer = ""  # the text of the model's last reply
@@ -63,6 +65,10 @@ class Run:
     @property
     def engine(self) -> Engine:
         return self.shell.engine
+
+    @property
+    def name(self) -> str:
+        return self.id or "main"
 
     @property
     def can_ask(self) -> bool:
@@ -112,6 +118,9 @@ class Run:
             for extension in self.settings.extensions:
                 await stack.enter_async_context(extension.lifetime(self))
             yield
+
+    def schemes(self) -> dict[str, Scheme]:
+        return {scheme.name: scheme for each in self.settings.extensions for scheme in each.schemes(self)}
 
     def refresh_tools(self) -> Toolbox:
         settings = self.settings
@@ -164,9 +173,14 @@ class Run:
             sections = [
                 Section("tools", f"Tools: {', '.join(names) or 'none'}."),
                 Section("tools", describe(self.engine, can_ask=self.can_ask)),
+                *(
+                    Section("tools", f"read, grep and find take {s.name}:// URLs: {s.description}")
+                    for s in self.schemes().values()
+                    if s.description
+                ),
                 *(section for each in settings.extensions for section in each.sections(self)),
             ]
-            self.slots = settings.prompt.slots(sections, attended="ask" in names)
+            self.slots = settings.prompt.slots(sections, tools=names)
             system, model = self.clean(settings.prompt.join(self.slots)), settings.provider.model
             digest = hashlib.sha256(msgspec.json.encode((model, system, specs))).hexdigest()
             self._prefix = PrefixChanged(reason="", model=model, system=system, tools=names, sha256=digest)

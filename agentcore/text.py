@@ -29,8 +29,10 @@ def inert_json(encoded: bytes) -> bytes:
 
 
 def one_line(text: str, width: int = 120) -> str:
-    line = " ".join(plain(text[: width * 8]).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    """Whatever is not shown leaves a mark: this is how a person reads what a model asked for."""
+    head = " ".join(text[: width * 100].split())
+    line = _CONTROLS.sub("\ufffd", valid_unicode(head))
+    return line if len(line) <= width and len(text) <= width * 100 else line[: width - 1] + "…"
 
 
 def count(number: int, noun: str) -> str:

@@ -70,7 +70,7 @@ class Meter:
             self.scale = min(max(usage.input_tokens / estimate, _SCALE[0]), _SCALE[1])
             self._surplus = max(0, usage.input_tokens - round(estimate * self.scale))
 
-    def history_replaced(self) -> None:
+    def start_afresh(self) -> None:
         self._measured, self._surplus = (0, None, 0), 0
 
     def _estimate(self, request: ModelRequest) -> int:

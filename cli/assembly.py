@@ -11,6 +11,7 @@ from agentcore.sources import Source
 from .config import Setup
 from .features import build_extensions
 from .options import Options, seconds
+from .presentation import presentation
 from .progress import Progress
 from .streams import output_files
 
@@ -84,6 +85,7 @@ def build_agent(
         retention=Retention(
             reasoning=options.keep_reasoning is not False, tool_output=options.keep_tool_output is not False
         ),
+        present=presentation(options.tools, options.no_tools),
         require_sandbox=True,
         protect=protect,
         outputs=output_files(),

@@ -20,5 +20,10 @@ def build_extensions(setup: Setup) -> Iterator[Extension]:
         yield extensions.Check(options.check, retries=retries, timeout=seconds(options.check_timeout or ""))
     if options.schema:
         yield extensions.AnswerSchema(options.schema, repository=setup.workspace)
+    trusted = options.workspace_context is not False
+    yield extensions.ContextFiles(workspace=trusted)
+    yield extensions.Skills(active=options.skill, workspace=trusted)
+    if "todo" in families:
+        yield extensions.Todos()
     if "web" in families:
         yield extensions.Web()

@@ -14,6 +14,7 @@ from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
 
 from . import console
 from .commands import batch, doctor, init, policy, policy_lint, preview, replay, run, session, transcript
+from .presentation import with_bare_no_tools
 
 app = typer.Typer(
     name="agent",
@@ -52,7 +53,7 @@ def _root(
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
+    arguments = with_bare_no_tools(sys.argv[1:])
     state: dict[str, Any] = {}
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)

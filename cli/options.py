@@ -54,6 +54,13 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
     replay_reasoning: Annotated[
         bool | None, _flag(_MODEL, "", "Send the model's reasoning back to it. Default: on.")
     ] = None
+    images: Annotated[
+        bool | None, _flag(_MODEL, "", "Offer read_image. Default: if the model is known to take images.")
+    ] = None
+    tool_protocol: Annotated[
+        Literal["native", "tagged", "fenced"] | None,
+        _flag(_MODEL, "", "For models with no native tool calls. Default: native."),
+    ] = None
     retries: Annotated[Count | None, _flag(_MODEL, "N", "Retries of a failed model call. Default: 4.")] = None
     idle_timeout: Annotated[
         str | None, _flag(_MODEL, "TIME", "Give up on a reply that is silent this long. Default: 5m.")
@@ -70,6 +77,10 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
     append_prompt: Annotated[str | None, _flag(_PROMPT, "TEXT", "Add to the end of the system prompt.")] = (
         None
     )
+    skill: Annotated[tuple[str, ...], _flag(_PROMPT, "NAME", "Load this skill from the start.")] = ()
+    workspace_context: Annotated[
+        bool | None, _flag(_PROMPT, "", "Use the workspace's AGENTS.md and skills. Default: on.")
+    ] = None
     system_template: Annotated[
         str | None, _flag(_PROMPT, "FILE", "A Jinja template that lays out the system prompt.", path=True)
     ] = None
@@ -99,6 +110,22 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
         tuple[Literal["todo", "memory", "web", "subagent", "team", "hashline"], ...],
         _flag(_POLICY, "NAME", "Turn on a tool family: todo, memory, web, subagent, team, hashline."),
     ] = ()
+    tools: Annotated[
+        tuple[str, ...], _flag(_POLICY, "NAME", "Offer only these tools or families; commas and * work.")
+    ] = ()
+    no_tools: Annotated[
+        tuple[str, ...], _flag(_POLICY, "NAME", "Do not offer these; with no name, none.", front_matter=True)
+    ] = ()
+    mcp_config: Annotated[
+        str | None, _flag(_POLICY, "FILE", 'The usual {"mcpServers": ...} file.', path=True)
+    ] = None
+    memory_file: Annotated[
+        str | None,
+        _flag(_POLICY, "FILE", "For --with memory. Default: by project, in the state folder.", place=True),
+    ] = None
+    memory_embedder: Annotated[
+        str | None, _flag(_POLICY, "MODEL", "Also recall by meaning, with this model or folder.")
+    ] = None
     sandbox: Annotated[
         Literal["auto", "bwrap", "firejail", "landlock"] | None,
         _flag(_POLICY, "", "Default: auto, which is bwrap, then firejail."),

@@ -54,6 +54,11 @@ class Progress:
                 )
             case events.PrefixChanged(reason="compaction" | "overflow" | "requested", history=history):
                 self._say(f"  {who}compacted the history to {count(len(history or ()), 'message')}", "dim")
+            case events.TodosChanged():
+                tasks = [task for phase in event.phases for task in phase.tasks]
+                done = sum(task.status in ("completed", "cancelled") for task in tasks)
+                current = "".join(f", now: {one_line(t.content)}" for t in tasks if t.status == "in_progress")
+                self._say(f"  {who}todos: {done} of {len(tasks)} done{current}", "magenta")
             case events.Checked(exit_status=0):
                 self._say(f"check passed: {one_line(event.command)}", "green")
             case events.Checked():

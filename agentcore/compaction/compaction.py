@@ -77,7 +77,7 @@ class Compaction(Extension):
         cut = _start_of_recent(messages, int(min(free, size(messages)) * _RECENT))
         old, recent = messages[:cut], list(messages[cut:])
         kept: Sequence[Message] = old
-        if any(message not in task for message in old):
+        if compactable := any(message not in task for message in old):
             for_old = int(min(free, size(old)) * _OLD)
             job = CompactionJob(old, for_old, max(whole, 500), ask, run.settings.provider.takes_images)
             replacement = await self._compactor(job)
@@ -85,10 +85,11 @@ class Compaction(Extension):
             kept = replacement if size(replacement) < size(old) or reason != "overflow" else old
         history = [*kept, *_shrunk(recent, int(free * _AFTERWARDS) + size(task) - size(kept))]
         if tuple(history) == messages:
-            room.floor = budget.input
+            meter.start_afresh()
+            room.floor = budget.input if compactable else 0
             return None
         run.rewrite_history(history, reason)
-        meter.history_replaced()
+        meter.start_afresh()
         request = run.next_request()
         room.floor = int(meter.budget(request).input * 1.2)
         return request

@@ -1,4 +1,4 @@
-"""A host's whole set of tools, under one origin."""
+"""A host's whole set of tools and internal URLs, under one origin."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -6,14 +6,15 @@ from typing import Any
 
 from ..extension import Extension
 from ..run import Run
+from ..scheme import Scheme
 from ..tooling import Tool
 
 
 class Toolset(Extension):
     """It may change at any time: a running turn has the new set from its next model call."""
 
-    def __init__(self, origin: str, tools: Iterable[Tool[Any]] = ()) -> None:
-        self._origin = origin
+    def __init__(self, origin: str, tools: Iterable[Tool[Any]] = (), schemes: Iterable[Scheme] = ()) -> None:
+        self._origin, self._schemes = origin, tuple(schemes)
         self._tools: dict[str, Tool[Any]] = {}
         self.add(*tools)
 
@@ -27,3 +28,6 @@ class Toolset(Extension):
 
     def tools(self, run: Run) -> Sequence[Tool[Any]]:
         return list(self._tools.values())
+
+    def schemes(self, run: Run) -> Sequence[Scheme]:
+        return self._schemes

@@ -1,8 +1,10 @@
 """The `find` tool."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..policy.rules import Effect
+from ..scheme import is_url
 from ..tooling import Arguments, Tool
 from ..workspace.files import reported
 from .listing import listing
@@ -35,15 +37,19 @@ class FindTool(Tool[FindArguments]):
         return [Effect("read", args.path)]
 
     async def run(self, args: FindArguments, context: "ToolContext") -> str:
+        if is_url(args.path):
+            from .internal import find_urls
+
+            return _listing(await find_urls(args.path, args.pattern, context))
+
         def find(checkpoint: Checkpoint) -> str:
             tree = Tree(context.files, args.path)
             pattern = PathPattern(args.pattern, tree)
-            return listing(
-                map(tree.shown, filter(pattern.matches, tree.walk(checkpoint))),
-                MAX_PATHS,
-                if_empty="No matches.",
-                if_cut="Narrow the pattern or the path.",
-            )
+            return _listing(map(tree.shown, filter(pattern.matches, tree.walk(checkpoint))))
 
         with reported(args.path):
             return await in_thread(find)
+
+
+def _listing(paths: Iterable[str]) -> str:
+    return listing(paths, MAX_PATHS, if_empty="No matches.", if_cut="Narrow the pattern or the path.")

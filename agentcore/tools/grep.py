@@ -1,8 +1,9 @@
 """The `grep` tool."""
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -11,6 +12,7 @@ from msgspec import Meta
 from ..errors import ToolError
 from ..policy.rules import Effect
 from ..programs import find_program
+from ..scheme import is_url
 from ..tooling import Arguments, Tool
 from ..workspace.files import reported
 from .lines import LineReader
@@ -52,31 +54,49 @@ class GrepTool(Tool[GrepArguments]):
     async def run(self, args: GrepArguments, context: "ToolContext") -> str:
         if "\0" in args.pattern:
             raise ToolError("A pattern cannot hold a NUL.")
+        if is_url(args.path):
+            from .internal import Documents
+
+            documents = await Documents.below(args.path, args.glob, context)
+            search = partial(
+                documents.matches, limit=MAX_MATCHES + 1, around=args.context, width=MAX_LINE_CHARS
+            )
+            return await in_thread(lambda checkpoint: _result(search, args, context, checkpoint))
         with reported(args.path):
-            return await in_thread(lambda checkpoint: _Search(args, context, checkpoint).result())
+            return await in_thread(
+                lambda stop: _result(_FileSearch(args, context, stop).matches, args, context, stop)
+            )
 
 
-class _Search:
+def _result(
+    search: Callable[[Searcher], Generator[str, None, None]],
+    args: GrepArguments,
+    context: "ToolContext",
+    checkpoint: Checkpoint,
+) -> str:
+    def by(searcher: Searcher) -> str:
+        with closing(search(searcher)) as matches:
+            advice = "Narrow the pattern, the path or the glob."
+            return listing(matches, MAX_MATCHES, if_empty="No matches.", if_cut=advice)
+
+    workspace = context.files.engine.places.workspace
+    query = args.pattern, args.ignore_case, checkpoint
+    if ripgrep := find_program("rg", workspace, context.environ.get("PATH", os.defpath)):
+        with suppress(ProgramFailed):  # it refuses look-around, and escapes such as \"
+            return by(Ripgrep(ripgrep, *query))
+    try:
+        return by(PythonSearcher(find_python(workspace), *query))
+    except ProgramFailed as error:
+        raise ToolError(f"{error}.") from None
+
+
+class _FileSearch:
     def __init__(self, args: GrepArguments, context: "ToolContext", checkpoint: Checkpoint) -> None:
         self._args, self._context, self._checkpoint = args, context, checkpoint
         self._tree = Tree(context.files, args.path)
 
-    def result(self) -> str:
-        workspace = self._context.files.engine.places.workspace
-        query = self._args.pattern, self._args.ignore_case, self._checkpoint
-        if ripgrep := find_program("rg", workspace, self._context.environ.get("PATH", os.defpath)):
-            with suppress(ProgramFailed):  # it refuses look-around, and escapes such as \"
-                return self._result_by(Ripgrep(ripgrep, *query))
-        try:
-            return self._result_by(PythonSearcher(find_python(workspace), *query))
-        except ProgramFailed as error:
-            raise ToolError(f"{error}.") from None
-
-    def _result_by(self, searcher: Searcher) -> str:
-        search = self._in_folder if os.path.isdir(self._tree.root) else self._in_file
-        with closing(search(searcher)) as matches:
-            advice = "Narrow the pattern, the path or the glob."
-            return listing(matches, MAX_MATCHES, if_empty="No matches.", if_cut=advice)
+    def matches(self, searcher: Searcher) -> Generator[str, None, None]:
+        return self._in_folder(searcher) if os.path.isdir(self._tree.root) else self._in_file(searcher)
 
     def _in_file(self, searcher: Searcher) -> Generator[str, None, None]:
         with self._context.files.open(self._args.path) as file:

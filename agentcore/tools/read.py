@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from ..errors import ToolError
 from ..policy.rules import Effect
+from ..scheme import is_url
 from ..tooling import Arguments, Tool
 from ..workspace.files import reported
 from .lines import MAX_LINES, SNIFFED_BYTES, is_binary, numbered_lines
@@ -34,6 +35,11 @@ class ReadTool(Tool[ReadArguments]):
         return [Effect("read", args.path)]
 
     async def run(self, args: ReadArguments, context: "ToolContext") -> str:
+        if is_url(args.path):
+            from .internal import read_url
+
+            return await read_url(args.path, max(args.offset, 1), args.limit, context)
+
         def read(checkpoint: Checkpoint) -> str:
             with context.files.open(args.path) as file, reported(args.path):
                 if is_binary(file.read(SNIFFED_BYTES)):

@@ -1,0 +1,122 @@
+"""How the model meets skills: a line each in the prompt, the `skill` tool, and `skill://`."""
+
+import os
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from ...context import ToolContext
+from ...errors import InvalidInput, ToolError
+from ...extension import Extension
+from ...messages import UserMessage
+from ...policy.rules import Effect
+from ...prompt.system import Section
+from ...run import Run
+from ...scheme import Scheme
+from ...text import one_line
+from ...tooling import Arguments, Tool
+from .shelf import FILE_NAME, MAX_DESCRIPTION, Shelf, Skill
+
+_MAX_TRIGGERS = 200  # characters
+
+
+class Skills(Extension):
+    """`skills` are a host's own: `Skill` objects, or folders. The `active` ones are loaded at once."""
+
+    def __init__(
+        self,
+        skills: Iterable[Skill | str | os.PathLike[str]] = (),
+        *,
+        active: Iterable[str] = (),
+        workspace: bool = True,
+        user: bool = True,
+    ) -> None:
+        self._given, self._workspace, self._user = tuple(skills), workspace, user
+        self._active = dict.fromkeys(active)
+        self._next_turn: list[str] = []
+        self._tools, self._schemes = (SkillTool(),), (SkillScheme(),)
+
+    def activate(self, name: str, *, one_turn: bool = False) -> None:
+        """From the next turn on, or for that turn alone."""
+        if one_turn:
+            self._next_turn.append(name)
+        else:
+            self._active[name] = None
+
+    def deactivate(self, name: str) -> None:
+        self._active.pop(name, None)
+
+    @asynccontextmanager
+    async def lifetime(self, run: Run) -> AsyncIterator[None]:
+        shelf = run.services["skills"] = Shelf(run, self._given, workspace=self._workspace, user=self._user)
+        once = [] if run.id else list(self._next_turn)
+        if once and not run.previewing:
+            self._next_turn.clear()
+        try:
+            run.state[self] = [Section("skills", _activated(shelf, name)) for name in self._active]
+            for name in once:
+                run.post(UserMessage.of(_activated(shelf, name), "skill", ephemeral=True))
+        except ToolError as error:
+            raise InvalidInput(str(error)) from None
+        yield
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        return self._tools if run.services["skills"] else ()
+
+    def schemes(self, run: Run) -> Sequence[Scheme]:
+        return self._schemes if run.services["skills"] else ()
+
+    def sections(self, run: Run) -> list[Section]:
+        waiting = [skill for skill in run.services["skills"].list() if skill.name not in self._active]
+        if not waiting or self._tools[0] not in run.toolbox.offered:
+            return run.state[self]  # type: ignore[no-any-return]
+        lines = ["Skills. When one fits the task, load it with the skill tool first:", *map(_line, waiting)]
+        return [Section("skills", "\n".join(lines)), *run.state[self]]
+
+
+class SkillArguments(Arguments, frozen=True):
+    name: str
+    file: str | None = None
+
+
+class SkillTool(Tool[SkillArguments]):
+    name = family = "skill"
+    description = "Load a skill's instructions, or with file, one of the files that they name."
+    arguments = SkillArguments
+
+    def effects(self, args: SkillArguments) -> list[Effect]:
+        return []
+
+    async def run(self, args: SkillArguments, context: ToolContext) -> str:
+        return (
+            context.skills.load(args.name, args.file) if args.file else _with_files(context.skills, args.name)
+        )
+
+
+class SkillScheme(Scheme):
+    name = tool = "skill"
+
+    async def read(self, path: str, context: ToolContext) -> str:
+        name, _, file = path.partition("/")
+        return context.skills.load(name, file) if name else "\n".join(map(_line, context.skills.list()))
+
+    async def paths(self, prefix: str, context: ToolContext) -> list[str]:
+        shelf = context.skills
+        every = (
+            f"{skill.name}/{file}" for skill in shelf.list() for file in (FILE_NAME, *shelf.files(skill.name))
+        )
+        return [path for path in every if not prefix or f"{path}/".startswith(f"{prefix}/")]
+
+
+def _line(skill: Skill) -> str:
+    triggers = f" (for: {one_line(', '.join(skill.triggers), _MAX_TRIGGERS)})" if skill.triggers else ""
+    return f"- {skill.name}: {one_line(skill.description, MAX_DESCRIPTION)}{triggers}"
+
+
+def _with_files(shelf: Shelf, name: str) -> str:
+    body, files = shelf.load(name), ", ".join(shelf.files(name))
+    return f"{body}\n\nIts files: {files}" if files else body
+
+
+def _activated(shelf: Shelf, name: str) -> str:
+    return f"The skill {name} applies:\n{_with_files(shelf, name)}"

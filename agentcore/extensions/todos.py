@@ -1,0 +1,111 @@
+"""A plan that the model keeps, the host can watch and change, and that is not dropped half done."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from ..context import ToolContext
+from ..errors import ToolError
+from ..events import Phase, TodosChanged
+from ..extension import CallModel, Extension, RunTurn
+from ..policy.rules import Effect
+from ..provider import ModelRequest, Reply
+from ..run import Run
+from ..text import one_line
+from ..tooling import Arguments, Tool
+
+MAX_TASKS = 200
+MAX_REMINDERS = 2  # in a turn, for stopping with work open
+_TASKS_SHOWN = 20
+
+Plan = tuple[Phase, ...]
+
+
+class TodoStore(Protocol):
+    """One plan for each agent, by its id. A host may save too: the model hears of it before its next call."""
+
+    def load(self, agent: str) -> Plan: ...
+    def save(self, agent: str, plan: Plan) -> None: ...
+
+
+class _InMemory(dict[str, Plan]):
+    def load(self, agent: str) -> Plan:
+        return self.get(agent, ())
+
+    def save(self, agent: str, plan: Plan) -> None:
+        self[agent] = plan
+
+
+class Todos(Extension):
+    def __init__(self, store: TodoStore | None = None) -> None:
+        self.store = _InMemory() if store is None else store
+        self._tools = (TodoTool(self),)
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        return self._tools
+
+    async def around_model(self, run: Run, request: ModelRequest, proceed: CallModel) -> Reply:
+        plan = self.store.load(run.name)
+        known, rewrites = run.state.get(self, ((), run.rewrites))
+        if request.tools and (plan != known or (rewrites != run.rewrites and _open_tasks(plan))):
+            self.note(run, plan)
+            run.post(f"Your todo list stands as follows.\n{_reminder(plan)}", "todo")
+            request = run.next_request()
+        return await proceed(request)
+
+    async def around_turn(self, run: Run, proceed: RunTurn) -> None:
+        await proceed()
+        for _ in range(MAX_REMINDERS):
+            if not _open_tasks(plan := self.store.load(run.name)):
+                return
+            run.post(f"{_reminder(plan)}\nFinish or cancel these, then give your whole answer again.", "todo")
+            await proceed()
+
+    def note(self, run: Run, plan: Plan) -> None:
+        """The model knows of this plan now."""
+        if plan != run.state.get(self, ((), 0))[0]:
+            run.emit(TodosChanged(phases=plan))
+        run.state[self] = plan, run.rewrites
+
+
+class TodoArguments(Arguments, frozen=True):
+    phases: Plan
+
+
+class TodoTool(Tool[TodoArguments]):
+    name = family = "todo"
+    description = (
+        "Keep a plan for work of several steps. Each call replaces the whole list. "
+        "At most one task is in_progress. Update it as you go."
+    )
+    arguments = TodoArguments
+
+    def __init__(self, todos: Todos) -> None:
+        self._todos = todos
+
+    def effects(self, args: TodoArguments) -> list[Effect]:
+        return []
+
+    async def run(self, args: TodoArguments, context: ToolContext) -> str:
+        statuses = [task.status for phase in args.phases for task in phase.tasks]
+        if statuses.count("in_progress") > 1:
+            raise ToolError("Not saved: only one task may be in_progress.")
+        if len(statuses) > MAX_TASKS:
+            raise ToolError(f"Not saved: the list may have {MAX_TASKS} tasks.")
+        self._todos.store.save(context.agent_id, args.phases)
+        self._todos.note(context.run, args.phases)
+        return _reminder(args.phases)
+
+
+def _open_tasks(plan: Plan) -> list[str]:
+    return [
+        f"- {one_line(phase.name, 40)}: {one_line(task.content)} ({task.status})"
+        for phase in plan
+        for task in phase.tasks
+        if task.status in ("pending", "in_progress")
+    ]
+
+
+def _reminder(plan: Plan) -> str:
+    tasks = _open_tasks(plan)
+    more = [f"and {len(tasks) - _TASKS_SHOWN} more"] * (len(tasks) > _TASKS_SHOWN)
+    return "\n".join(["Open tasks:", *tasks[:_TASKS_SHOWN], *more]) if tasks else "No task is open."
