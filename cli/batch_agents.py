@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from agentcore import Agent, Extension, InvalidInput, Provider, Rule
-from agentcore.batch.job import Executor, Job, JobFiles
+from agentcore.batch.job import REHEARSAL, Executor, Job, JobFiles
 from agentcore.batch.local import LocalExecutor
 from agentcore.folders import remove_tree
 from agentcore.policy import globs
@@ -67,8 +67,9 @@ class JobAgents:
         options = structs.replace(
             self._setup.options, workspace=job.workspace, isolate=job.isolate, patch=files.patch
         )
+        hooks = () if files is REHEARSAL else self._setup.hooks  # they would report a turn that is none
         return build_agent(
-            structs.replace(self._setup, options=options),
+            structs.replace(self._setup, options=options, hooks=hooks),
             provider,
             job.variables,
             Progress(quiet=True),

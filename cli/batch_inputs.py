@@ -31,7 +31,8 @@ class Inputs:
         self.contents = {option: source.read() for option, source in self.sources.items()}
         layout = self.sources.get("system_template")
         self.layout = Template(layout) if layout else None
-        self._common = _digest([self._bearing_options(), _rules_in_effect(setup.policy)])
+        hooks = [config for _, config in setup.hooks]  # those of every config, where `options` has one's
+        self._common = _digest([self._bearing_options(), _rules_in_effect(setup.policy), hooks])
 
     def fingerprint(self, prompt: str, workspace: str, variables: Mapping[str, Any]) -> str:
         """Renders the system template too, so a variable that it lacks is an error here."""

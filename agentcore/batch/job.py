@@ -1,5 +1,6 @@
 """A job that is ready to run, and the contracts between a batch and what runs its jobs."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -30,6 +31,9 @@ class JobFiles(Struct, frozen=True):
     @classmethod
     def inside(cls, folder: str) -> "JobFiles":
         return cls(f"{folder}/transcript.jsonl", f"{folder}/changes.patch")
+
+
+REHEARSAL = JobFiles(None, os.devnull)  # for the run that only finds out whether jobs can start
 
 
 class AgentFactory(Protocol):

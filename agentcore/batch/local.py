@@ -1,14 +1,12 @@
 """Running jobs in this process."""
 
-import os
-
 from ..errors import AgentError, Cancelled, InvalidInput, NoSandbox, as_agent_error
 from ..extension import Extension, RunTurn
 from ..provider import Provider
 from ..result import Result
 from ..run import Run
 from ..turn import Turn
-from .job import AgentFactory, Job, JobFiles
+from .job import REHEARSAL, AgentFactory, Job, JobFiles
 from .shared_provider import SharedProvider
 from .total import TotalBudget
 
@@ -24,7 +22,7 @@ class LocalExecutor:
 
     async def start(self, sample: Job, budget: TotalBudget) -> None:
         """A real run that stops short of its first request meets all that any run would."""
-        result = await self._run(sample, JobFiles(None, os.devnull), budget, _StopShort())
+        result = await self._run(sample, REHEARSAL, budget, _StopShort())
         if result.error and (refusal := _REFUSALS.get(result.status)):
             raise refusal(result.error.message, code=result.error.code)
 

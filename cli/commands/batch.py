@@ -6,7 +6,7 @@ import typer
 
 from ..options import with_options
 
-NOT_FOR_JOBS = ("session", "resume", "transcript", "patch", "mode")
+NOT_FOR_JOBS = ("session", "resume", "ephemeral", "transcript", "patch", "mode")
 
 EXAMPLES = """Examples:
 

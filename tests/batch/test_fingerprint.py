@@ -39,6 +39,7 @@ def fingerprint(project, monkeypatch):
         {"workspace": "/b"},
         {"model": "chat:other"},
         {"check": "true"},
+        {"files": {"../home/.config/agent/config.yaml": "hooks: {stop: [exit 0]}"}},
         {"max_tool_calls": "0"},
         {"deny": ["write:src/a"]},
         {"files": {"policy.yaml": FILES["policy.yaml"].replace("src", "lib")}},
