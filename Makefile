@@ -25,7 +25,7 @@ bench: $(INSTALLED) programs
 	$(BIN)/python -m tests.bench $(ARGS)
 
 programs:
-	scripts/install-programs.sh bwrap firejail git rg unshare cc node npm java
+	scripts/install-programs.sh bwrap firejail git rg unshare cc node npm java tesseract
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

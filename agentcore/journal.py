@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from .conversation import Conversation
 from .errors import InvalidInput
 from .messages import Message
-from .transcript.reader import Damaged, Entry, read_transcript
+from .transcript.reader import Line, read_whole_lines
 from .transcript.writer import Writer
 
 
@@ -76,7 +76,7 @@ class Journal:
         if size and os.pread(session.descriptor, 1, size - 1) != b"\n":
             size += os.write(session.descriptor, b"\n")
         session.size = size
-        session.seq, session.last_hash = (last.line, last.sha256) if last else (0, None)
+        session.seq, session.last_hash = (last.number, last.sha256) if last else (0, None)
 
     def _require_unfinished(self, conversation: Conversation) -> None:
         if not conversation.has_unfinished_turn:
@@ -84,15 +84,11 @@ class Journal:
             raise InvalidInput(f"{where} has no unfinished turn to resume.", code="nothing_to_resume")
 
 
-def _load(path: str) -> tuple[Conversation, Entry | None, int]:
+def _load(path: str) -> tuple[Conversation, Line | None, int]:
     """With the last whole line, and where it ends."""
     conversation, last, size = Conversation(), None, 0
-    try:
-        for last in read_transcript(path):
-            size += last.size
-            if last.record.agent is None:
-                conversation.apply(last.record)
-    except Damaged as damage:
-        if not damage.torn:
-            raise
+    for last in read_whole_lines(path):
+        size += last.size
+        if last.record and last.record.agent is None:
+            conversation.apply(last.record)
     return conversation, last, size

@@ -14,7 +14,7 @@ from ..policy.engine import Engine
 from ..policy.places import TOOLCHAINS, Places
 from ..policy.policy import CommandLimits, Policy
 from ..policy.rules import KINDS, NO_RULE, Effect, Rule
-from ..transcript.reader import Entry, read_whole_lines
+from ..transcript.reader import Line, read_whole_lines
 from .judge import Call
 
 _USUAL_HOME = re.compile(r"/(?:home/[^/]+|Users/[^/]+|root)(?=/)")
@@ -62,10 +62,10 @@ def read_runs(transcripts: Iterable[str | os.PathLike[str]]) -> list[RecordedRun
 
 
 def _runs(name: str) -> Iterator[RecordedRun]:
-    runs: list[tuple[int, RunStarted, list[Entry]]] = []
+    runs: list[tuple[int, RunStarted, list[Line]]] = []
     for entry in read_whole_lines(name):
         if isinstance(entry.record, RunStarted) and entry.record.agent is None:
-            runs.append((entry.line, entry.record, []))
+            runs.append((entry.number, entry.record, []))
         elif runs and isinstance(entry.record, CallDecided | ConnectionDecided | RunEnded):
             runs[-1][2].append(entry)
     if not runs:
@@ -79,10 +79,10 @@ def _runs(name: str) -> Iterator[RecordedRun]:
         yield RecordedRun(policy, _calls(name, entries, _places(start.workspace, policy, decided)))
 
 
-def _calls(name: str, entries: list[Entry], places: Places) -> list[RecordedCall]:
+def _calls(name: str, entries: list[Line], places: Places) -> list[RecordedCall]:
     calls = []
     for entry in entries:
-        where, record = f"{name}:{entry.line}", entry.record
+        where, record = f"{name}:{entry.number}", entry.record
         if isinstance(record, CallDecided):
             effects = (*(record.effects or ()), Effect("tool", record.tool))
             call = Call(places, effects, declared=record.effects is not None)

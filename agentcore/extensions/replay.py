@@ -105,7 +105,7 @@ def _turn(path: str | os.PathLike[str], number: int | None) -> list[Record]:
             seen += 1
             wanted = number in (None, seen)
             records = [] if wanted else records
-        if wanted:
+        if wanted and entry.record:
             records.append(entry.record)
     if not records:
         raise InvalidInput(f"{os.fspath(path)} has no turn {number or 1}: it holds {seen}.")

@@ -9,8 +9,8 @@ from .. import events
 from ..messages import AssistantMessage, Image, Message, Reasoning, ToolResult
 from ..result import Denial
 from ..text import count, plain
+from ..transcript.reader import Envelope, Line
 from . import arguments
-from .chain import Envelope, Line
 from .follow import Call, Moment
 from .selection import Decided
 from .wording import as_json, duration, spending

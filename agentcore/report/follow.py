@@ -9,7 +9,7 @@ from msgspec import Struct
 from .. import events
 from ..messages import AssistantMessage
 from ..result import Denial
-from .chain import MAIN, Line
+from ..transcript.reader import MAIN, Line
 
 
 class Call(Struct, eq=False):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ..events import CallFinished
-from .chain import MAIN
+from ..transcript.reader import MAIN
 from .describe import Description, describe, describe_call, describe_denial
 from .follow import Call, Moment
 from .wording import headline, visible

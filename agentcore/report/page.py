@@ -12,9 +12,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ..text import count
-from ..transcript.reader import Damaged
+from ..transcript.reader import Damaged, read_transcript
 from . import charts, wording
-from .chain import read_chain
 from .follow import follow
 from .summary import Summary
 from .timeline import Timeline, clipped
@@ -31,7 +30,7 @@ class Page(NamedTuple):
 def render_page(path: str | os.PathLike[str]) -> Page:
     summary, timeline, damage = Summary(), Timeline(), None
     try:
-        for moment in follow(read_chain(path)):
+        for moment in follow(read_transcript(path)):
             summary.add(moment)
             timeline.add(moment)
     except Damaged as error:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from .. import events
 from ..policy.rules import Verdict
 from ..result import Denial
-from .chain import MAIN
+from ..transcript.reader import MAIN
 from .follow import Moment
 
 Decided = events.CallDecided | events.ConnectionDecided

@@ -10,7 +10,7 @@ from msgspec import Struct
 from .. import events
 from ..messages import Usage, UserMessage
 from ..policy.rules import STRICTNESS, Verdict
-from .chain import MAIN
+from ..transcript.reader import MAIN
 from .follow import Moment
 
 

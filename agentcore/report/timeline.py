@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from .. import events
 from ..messages import Image
-from .chain import MAIN
+from ..transcript.reader import MAIN
 from .describe import Description, Section, Tone, describe, describe_call, describe_denial
 from .follow import Call, Moment
 from .selection import CONNECTING_TOOL, verdicts

@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from ..events import RunEnded, RunStarted
 from ..text import count
-from ..transcript.reader import Damaged
-from .chain import Edited, read_chain
+from ..transcript.reader import Damaged, Edited, read_transcript
 
 
 class Verification(Struct, kw_only=True):
@@ -26,7 +25,7 @@ def verify(path: str | os.PathLike[str], expected: str | None = None) -> Verific
     name, found = os.fspath(path), Verification()
     expected = None if expected is None else expected.strip().lower()
     try:
-        for line in read_chain(path):
+        for line in read_transcript(path):
             found.lines, found.sha256 = line.number, line.sha256
             found.runs += isinstance(line.record, RunStarted)
             found.finished = isinstance(line.record, RunEnded)

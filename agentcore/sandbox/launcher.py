@@ -75,7 +75,7 @@ class Launcher:
         if verb == "run":
             self._start(number, int.from_bytes(attached[0][2][:4], sys.byteorder), *details)
         elif verb == "kill" and number in self._groups:
-            _kill(-self._groups[number])
+            _kill_command(self._groups[number])
         elif verb == "environment":
             self._environment = details[0]
         return True
@@ -131,9 +131,21 @@ def _kill(process: int) -> None:
     _quietly(os.kill, process, _signal.SIGKILL)
 
 
-def _descendants() -> list[int]:
+def _kill_command(shell: int) -> None:
+    """Its whole session and all below it: programs such as `timeout` leave the process group."""
+    below = _descendants(shell)
+    for process in _descendants():
+        try:
+            if process in below or os.getsid(process) == shell:
+                _kill(process)
+        except OSError:
+            continue
+    _kill(-shell)
+
+
+def _descendants(ancestor: int = 0) -> list[int]:
     """Orphans come to us, as the first process or as a subreaper, so none is missed."""
-    found = [os.getpid()]
+    found = [ancestor or os.getpid()]
     for process in found:
         try:
             for thread in os.listdir(f"/proc/{process}/task"):

@@ -43,8 +43,16 @@ class Output:
         def clean(data: bytes) -> bytes:
             return redact(plain(data.decode(errors="replace"))).encode()
 
+        def less_margin(data: bytes, *, at_end: bool) -> bytes:
+            text = redact(
+                data.decode(errors="replace")
+            ).encode()  # escapes stay for now: they may be most of it
+            margin = min(_MARGIN, len(text) // 2)
+            return clean(text[: len(text) - margin] if at_end else text[margin:])
+
         if self._tail:
-            head, tail = clean(self._head[:_HELD])[:-_MARGIN], clean(self._tail[-_HELD:])[_MARGIN:]
+            head = less_margin(self._head[:_HELD], at_end=True)
+            tail = less_margin(self._tail[-_HELD:], at_end=False)
         else:
             whole = clean(self._head)
             if len(whole) <= HEAD_BYTES + TAIL_BYTES and whole.count(b"\n") <= HEAD_LINES + TAIL_LINES:

@@ -40,6 +40,8 @@ email = agent@localhost
 directory = *
 [gc]
 auto = 0
+[init]
+templateDir =
 [maintenance]
 auto = false
 """

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from ..errors import NoSandbox
 from ..events import SandboxReport
+from ..git import Repository
 from ..policy.engine import SANDBOX_TMP, Engine
 from ..policy.environment import command_environment
 from ..policy.paths import Access
@@ -142,17 +143,32 @@ class Shell:
             self.report = SandboxReport(sandbox.name, sandbox.launch.not_held, self._problem)
         if sandbox and sandbox.launch.tmp == SANDBOX_TMP:
             self.engine = self.engine.with_scratch_as_tmp()
-        for gap in self.report.not_held:
-            self._run.warn("not_held", gap)
-        if (git := self._run.commons.git) and git.masked and self._run.id is None:
+        for code, message in self._cautions(plan, self.report):
+            self._run.warn(code, message)
+
+    def _cautions(self, plan: Plan, report: SandboxReport) -> Iterator[tuple[str, str]]:
+        """What the operator would otherwise find out from a puzzled model."""
+        yield from (("not_held", gap) for gap in report.not_held)
+        if plan.layout.narrowed:
+            yield (
+                "narrowed",
+                "Too many mounts: commands can change the files that a glob allows, but not add any.",
+            )
+        if self._run.id or not report.backend:
+            return
+        if (git := self._run.commons.git) and git.masked:
             names = ", ".join(map(os.fsdecode, git.masked[:_NAMES_SHOWN]))
             message = "Git tracks files that may not be read. A denial cannot hide what is committed"
-            self._run.warn("committed_secret", f"{message}, as `git show` still prints it: {names}")
-        if plan.layout.narrowed:
-            message = (
-                "Commands can change the files that a glob allows, but only the file tools can add new ones"
+            yield "committed_secret", f"{message}, as `git show` still prints it: {names}"
+        repository = Repository.around(plan.workspace)
+        if repository and not plan.git and not plan.layout.access(repository.git_dir):
+            yield "no_git", f"Commands cannot use git: they may not read {repository.git_dir}."
+        if (owner := os.stat(plan.workspace).st_uid) and not os.geteuid():
+            fix = f"Run as that user, or first `chown -R root {plan.workspace}`."
+            yield (
+                "foreign_owner",
+                f"User {owner} owns the workspace, and sandboxed root has no special rights to it. {fix}",
             )
-            self._run.warn("narrowed", f"{message}: the alternative takes too many mounts.")
 
     def _survey(self) -> Plan:
         commons, engine = self._run.commons, self.engine

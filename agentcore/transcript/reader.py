@@ -2,29 +2,39 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import msgspec
 
 from ..errors import InvalidInput
-from ..events import FORMAT, Record, RunStarted
+from ..events import FORMAT, Record
 from .writer import line_hash
 
+MAIN = "main"
 MAX_LINE_BYTES = 256 << 20
 
+_KNOWN_TYPES = frozenset(kind.__struct_config__.tag for kind in get_args(Record))
 
-class _Link(msgspec.Struct):
+
+class Envelope(msgspec.Struct):
+    """What every record has."""
+
+    type: str
     seq: int
     time: str
     prev: str | None
+    agent: str | None = None
 
 
-class Entry(NamedTuple):
-    line: int  # from 1
+class Line(NamedTuple):
+    number: int  # from 1
     time: str
-    record: Record
+    type: str
+    agent: str
+    record: Record | None  # None for a type that a later release added to the format
+    raw: bytes
     sha256: str
-    size: int  # with the newline
+    size: int  # in the file, with its line end
 
 
 class Damaged(InvalidInput):
@@ -34,16 +44,25 @@ class Damaged(InvalidInput):
         self.torn = torn  # only the last line is at fault, as after a crash
 
 
-def read_transcript(path: str | os.PathLike[str]) -> Iterator[Entry]:
-    """Checks the chain as it goes. Raises `Damaged` at the first bad line."""
+class Edited(Damaged):
+    """An edit shows only on the next line, whose `prev` no longer fits."""
+
+    def __init__(self, name: str, line: int) -> None:
+        super().__init__(
+            name, line, f"Line {line} was changed, or else line {line + 1}, whose prev is not its hash."
+        )
+
+
+def read_transcript(path: str | os.PathLike[str]) -> Iterator[Line]:
+    """Checks the chain as it goes. Raises `Damaged` at the first bad line, after all that came before."""
     try:
         with open(path, "rb", buffering=1 << 20) as file:
-            yield from read_lines(iter(lambda: file.readline(MAX_LINE_BYTES), b""), os.fspath(path))
+            yield from _linked(iter(lambda: file.readline(MAX_LINE_BYTES), b""), os.fspath(path))
     except OSError as error:
         raise InvalidInput(f"{os.fspath(path)}: cannot read it: {error.strerror}.") from None
 
 
-def read_whole_lines(path: str | os.PathLike[str]) -> Iterator[Entry]:
+def read_whole_lines(path: str | os.PathLike[str]) -> Iterator[Line]:
     """Like `read_transcript`, but a run that was killed in mid-line still reads."""
     try:
         yield from read_transcript(path)
@@ -52,48 +71,51 @@ def read_whole_lines(path: str | os.PathLike[str]) -> Iterator[Entry]:
             raise
 
 
-def read_lines(lines: Iterable[bytes], name: str) -> Iterator[Entry]:
-    decode_link = msgspec.json.Decoder(_Link).decode
+def _linked(lines: Iterable[bytes], name: str) -> Iterator[Line]:
+    decode_envelope = msgspec.json.Decoder(Envelope).decode
     decode_record = msgspec.json.Decoder(Record).decode
     previous, number = None, 0
-    for number, raw in enumerate(lines, 1):
+    for number, written in enumerate(lines, 1):
         # An editor's or git's BOM and CRLF are no part of a line.
-        line = (raw.removeprefix(b"\xef\xbb\xbf") if number == 1 else raw).rstrip(b"\r\n")
+        raw = (written.removeprefix(b"\xef\xbb\xbf") if number == 1 else written).rstrip(b"\r\n")
         try:
-            link = decode_link(line)
+            head = decode_envelope(raw)
             if number == 1:
-                _check_format(line, name)
-            record: Record = decode_record(line)
+                _check_opening(raw, name)
+            record = decode_record(raw) if head.type in _KNOWN_TYPES else None
+            if record is None:
+                msgspec.json.decode(raw)  # the envelope's decoder skips the other fields unchecked
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise _unreadable(name, number, raw, error) from None
-        if link.seq != number - 1:
+            raise _unreadable(name, number, written, error) from None
+        if head.seq != number - 1:
             raise Damaged(
-                name, number, f"Its seq is {link.seq}, not {number - 1}: lines were removed, added or moved."
+                name, number, f"Its seq is {head.seq}, not {number - 1}: lines were removed, added or moved."
             )
-        if link.prev != previous:
-            raise Damaged(
-                name, number, f"Its prev is not the hash of line {number - 1}: one of the two was changed."
+        if head.prev != previous:
+            raise (
+                Edited(name, number - 1)
+                if previous
+                else Damaged(name, 1, "The first line's prev is not null.")
             )
-        if number == 1 and not isinstance(record, RunStarted):
-            raise Damaged(name, 1, "This is not a transcript: it does not open with run.start.")
-        previous = line_hash(line)
-        yield Entry(number, link.time, record, previous, len(raw))
+        previous = line_hash(raw)
+        yield Line(number, head.time, head.type, head.agent or MAIN, record, raw, previous, len(written))
     if not number:
         raise Damaged(name, 1, "The file is empty.", torn=True)
 
 
-def _check_format(line: bytes, name: str) -> None:
-    found = msgspec.json.decode(line).get("format", FORMAT)
-    if found != FORMAT:
+def _check_opening(raw: bytes, name: str) -> None:
+    fields = msgspec.json.decode(raw)
+    if fields["type"] != "run.start":
+        raise Damaged(name, 1, "This is not a transcript: it does not open with run.start.")
+    if (found := fields.get("format", FORMAT)) != FORMAT:
         raise InvalidInput(
             f"{name} has format {found}, and this release reads format {FORMAT}. Upgrade agent."
         )
 
 
-def _unreadable(name: str, number: int, raw: bytes, error: Exception) -> Damaged:
-    if len(raw) >= MAX_LINE_BYTES:
+def _unreadable(name: str, number: int, written: bytes, error: Exception) -> Damaged:
+    if len(written) >= MAX_LINE_BYTES:
         return Damaged(name, number, f"The line is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
-    if not raw.endswith(b"\n") and b'{"seq":'.startswith(raw[:7].rstrip(b"\0")):
-        return Damaged(name, number, "The last line is cut off.", torn=True)
-    what = "This is not a transcript" if number == 1 else "This is not a record"
-    return Damaged(name, number, f"{what}: {error}.")
+    if not written.endswith(b"\n") and (number > 1 or b'{"seq":0,'.startswith(written[:9])):
+        return Damaged(name, number, "The line is cut off.", torn=True)
+    return Damaged(name, number, f"This is not a {'transcript' if number == 1 else 'record'}: {error}.")

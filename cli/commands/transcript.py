@@ -41,16 +41,15 @@ def show(
     ] = "text",
 ) -> None:
     """Print the audit log: each decision, with its rule and source, and its result."""
-    from agentcore.report.chain import read_chain
     from agentcore.report.follow import follow
     from agentcore.report.listing import listing
     from agentcore.report.selection import Selection
     from agentcore.text import inert_json
-    from agentcore.transcript.reader import Damaged
+    from agentcore.transcript.reader import Damaged, read_transcript
 
     from .. import console
 
-    moments = Selection(tool=tool, decision=decision, agent=agent).apply(follow(read_chain(file)))
+    moments = Selection(tool=tool, decision=decision, agent=agent).apply(follow(read_transcript(file)))
     try:
         if output == "text":
             for entry in listing(moments, full=full):

@@ -44,7 +44,13 @@ def test_what_would_wait_for_a_person_fails(project):
 
 
 def test_a_command_that_times_out_is_killed_and_keeps_its_output(project):
-    ran = project.run([bash("echo begun; sleep 993.25 | cat", timeout=0.5), bash("pgrep -c sleep"), "Done."])
+    ran = project.run(
+        [
+            bash("echo begun; timeout 99 sleep 993.25 | setsid sleep 993.25", timeout=0.5),
+            bash("pgrep -c sleep"),
+            "Done.",
+        ]
+    )
     assert ran.results[0].startswith("begun\n[Timed out") and ran.results[1].startswith("0")
 
 

@@ -97,3 +97,10 @@ def test_model_text_is_never_a_workflow_command(project):
     as_json = project.run(replies, env=actions)
     assert as_json.json["text"] == text and "##[" not in as_json.stdout
     assert project.run(["Plain."], output="text", env=actions).stdout == "Plain.\n"
+
+
+def test_output_that_is_mostly_colour_keeps_its_text(project):
+    ran = project.run(
+        [bash(r"echo first; printf '\033[32m.\033[0m%.0s' $(seq 9000); echo 1 failed"), "Done."]
+    )
+    assert ran.results[0].startswith("first") and ran.results[0].endswith("1 failed")

@@ -2,11 +2,11 @@ import pytest
 
 from agentcore import events
 from agentcore.messages import Image, UserMessage
-from agentcore.report.chain import read_chain
 from agentcore.report.follow import follow
 from agentcore.report.listing import listing
 from agentcore.report.selection import Selection
 from agentcore.result import Denial
+from agentcore.transcript.reader import read_transcript
 from agentcore.transcript.retention import Retention
 from tests.report.recording import decided, end, family, finished, record, reply, start
 
@@ -16,7 +16,7 @@ def shown(tmp_path):
     def show(records, full=False, **filters):
         """Each entry without its line number and time, and with single spaces."""
         record(tmp_path / "t", start(), *records)
-        moments = Selection(**filters).apply(follow(read_chain(tmp_path / "t")))
+        moments = Selection(**filters).apply(follow(read_transcript(tmp_path / "t")))
         return [" ".join(entry.split()[2:]) for entry in listing(moments, full=full)]
 
     return show

@@ -1,8 +1,8 @@
 import pytest
 
 from agentcore import InvalidInput
-from agentcore.report.chain import read_chain
 from agentcore.report.verify import verify
+from agentcore.transcript.reader import read_transcript
 from tests.report.recording import end, record, reply, start
 
 
@@ -61,7 +61,7 @@ def test_only_the_hash_catches_a_removed_end(path, sha256):
 
 def test_the_hash_of_an_earlier_line_is_told_apart(path):
     record(path, start(), end(), start(), end())
-    found = verify(path, list(read_chain(path))[1].sha256)
+    found = verify(path, list(read_transcript(path))[1].sha256)
     assert (found.ok, found.matched_line, found.runs) == (False, 2, 2)
     assert "earlier line, 2" in found.message
 
