@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from typing import Literal, get_args
 
 from ..errors import InvalidInput
 from ..provider import Provider
@@ -12,7 +13,9 @@ from .endpoint import Endpoint
 from .presets import PRESETS, Preset
 from .remote import RemoteProvider
 
-__all__ = ["KEY_VARIABLES", "open_provider"]
+__all__ = ["KEY_VARIABLES", "ToolProtocol", "open_provider"]
+
+ToolProtocol = Literal["native", "tagged", "fenced"]
 
 KEY_VARIABLES: tuple[str, ...] = tuple(name for preset in PRESETS.values() for name in preset.key_variables)
 
@@ -28,24 +31,42 @@ def open_provider(
     idle_timeout: float = 300,
     reply_timeout: float = 1800,
     repository: str = ".",
+    takes_images: bool | None = None,
+    tool_protocol: ToolProtocol = "native",
 ) -> Provider:
     """The provider for `PROVIDER:NAME`. Nothing is sent, and no key is needed until `check`.
 
-    `repository` is where `script:git:REF:PATH` is looked up.
+    `repository` is where `script:git:REF:PATH` is looked up. `takes_images` overrides what the name tells.
     """
+    if tool_protocol not in get_args(ToolProtocol):
+        choices = did_you_mean(tool_protocol, get_args(ToolProtocol))
+        raise InvalidInput(f"tool_protocol: '{tool_protocol}' is not known. {choices}")
     vendor, _, name = (part.strip() for part in model.partition(":"))
     if not vendor or not name:
         raise InvalidInput(f"'{model}' does not name a model. Write PROVIDER:NAME, as in {_EXAMPLES}.")
     if vendor == "script":
         from .script import ScriptProvider
 
-        return ScriptProvider(Source.named(name, repository))
+        script = ScriptProvider(Source.named(name, repository), takes_images=takes_images is not False)
+        return _speaking(tool_protocol, script)
     if vendor not in PRESETS:
         choices = did_you_mean(vendor, [*PRESETS, "script"])
         raise InvalidInput(f"'{vendor}' is not a provider. {choices} Models are written as in {_EXAMPLES}.")
     preset = PRESETS[vendor]
     endpoint = Endpoint(preset, base_url, api_key, os.environ if environ is None else environ)
-    return RemoteProvider(f"{vendor}:{name}", _adapter(preset, name), endpoint, idle_timeout, reply_timeout)
+    adapter = _adapter(preset, name)
+    if takes_images is not None:
+        adapter.takes_images = takes_images
+    remote = RemoteProvider(f"{vendor}:{name}", adapter, endpoint, idle_timeout, reply_timeout)
+    return _speaking(tool_protocol, remote)
+
+
+def _speaking(tool_protocol: ToolProtocol, provider: Provider) -> Provider:
+    if tool_protocol == "native":
+        return provider
+    from .text_protocol import TextProtocol
+
+    return TextProtocol(provider, tool_protocol)
 
 
 def _adapter(preset: Preset, name: str) -> Adapter:

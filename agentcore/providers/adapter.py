@@ -23,7 +23,7 @@ class Adapter(ABC):
     def __init__(self, name: str, preset: Preset) -> None:
         self.name = name
         self.preset = preset
-        self.takes_images = preset.takes_images and families.takes_images(name)
+        self.takes_images = families.takes_images(name, if_unknown=preset.takes_images)
         self.context_window = None if preset.self_hosted else families.context_window(name)
 
     @abstractmethod

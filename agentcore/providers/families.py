@@ -58,7 +58,14 @@ _WINDOWS = (
     (r"gemini-(?:2\.5|[3-9])|deepseek-v4", 1_000_000),
 )
 
-_TEXT_ONLY = r"gpt-3\.5|gpt-oss|o[13]-mini|deepseek|codestral"
+_SIGHT = (
+    (
+        r"gpt-3\.5|gpt-4(?:-\d{4}|-32k|$)|gpt-oss|o[13]-mini|deepseek|codestral|gemma-?3(?:n|[-:](?:1b|270m))",
+        False,
+    ),
+    (r"claude|gemini|gpt-4(?:o|\.|-turbo)|gpt-[5-9]|(?:^|/)o[134](?:-|$)", True),
+    (r"vision|[-.\d]vl(?![a-z])|llava|pixtral|llama-?4|gemma-?[34]", True),
+)
 
 
 def claude(name: str) -> Claude:
@@ -78,8 +85,8 @@ def context_window(name: str) -> int | None:
     return next((tokens for pattern, tokens in _WINDOWS if re.search(pattern, name)), None)
 
 
-def takes_images(name: str) -> bool:
-    return re.search(_TEXT_ONLY, name) is None
+def takes_images(name: str, *, if_unknown: bool) -> bool:
+    return next((sees for pattern, sees in _SIGHT if re.search(pattern, name.lower())), if_unknown)
 
 
 def nearest_effort(wanted: Effort | None, offered: Sequence[Effort]) -> Effort | None:

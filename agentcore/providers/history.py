@@ -32,7 +32,7 @@ def body_of(request: ModelRequest, model: str, adapter: Adapter) -> "Body":
     """The body for this request, which goes on from the one in its memo if that is a prefix of it."""
     preamble = adapter.preamble(request)
     opening = encode_json(adapter.head(request) | {adapter.history_key: preamble}).removesuffix(_CLOSING)
-    settings = (model, request.replay_reasoning, opening)
+    settings = (model, request.replay_reasoning, adapter.takes_images, opening)
     # Out of the memo while it changes, so that an exception leaves nothing half done there.
     body: Body | None = request.memo.pop(_MEMO_KEY, None)
     if body is None or body.settings != settings or not body.leads_to(request.messages):
@@ -43,8 +43,10 @@ def body_of(request: ModelRequest, model: str, adapter: Adapter) -> "Body":
 
 
 class Body:
-    def __init__(self, adapter: Adapter, settings: tuple[str, bool, bytes], preamble: list[Json]) -> None:
-        model, replay_reasoning, opening = self.settings = settings
+    def __init__(
+        self, adapter: Adapter, settings: tuple[str, bool, bool, bytes], preamble: list[Json]
+    ) -> None:
+        model, replay_reasoning, _, opening = self.settings = settings
         self._adapter = adapter
         self._repair = _Repair(adapter, model, replay_reasoning)
         self._messages: tuple[Message, ...] = ()

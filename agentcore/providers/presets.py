@@ -19,7 +19,7 @@ class Preset(Struct, frozen=True, kw_only=True):
     needs_key: bool = True
     gateway_key_header: str | None = None  # where servers other than the vendor's look for the key
     call_id_pattern: str = r"[A-Za-z0-9_-]{1,40}"
-    takes_images: bool = True
+    takes_images: bool = False  # for a model whose name does not tell
     self_hosted: bool = False  # the server's settings, not the model's name, decide the window
 
     # Quirks of Chat Completions servers.
@@ -39,6 +39,7 @@ PRESETS: Mapping[str, Preset] = {
         url_variable="ANTHROPIC_BASE_URL",
         key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         gateway_key_header="x-api-key",
+        takes_images=True,
         call_id_pattern=r"[A-Za-z0-9_-]{1,64}",
     ),
     "openai": Preset(
@@ -46,6 +47,7 @@ PRESETS: Mapping[str, Preset] = {
         base_url="https://api.openai.com/v1",
         url_variable="OPENAI_BASE_URL",
         key_variables=("OPENAI_API_KEY",),
+        takes_images=True,
         call_id_pattern=r"[A-Za-z0-9_-]{1,64}",
     ),
     "chat": Preset(
@@ -82,7 +84,6 @@ PRESETS: Mapping[str, Preset] = {
         base_url="https://api.deepseek.com/v1",
         url_variable="DEEPSEEK_BASE_URL",
         key_variables=("DEEPSEEK_API_KEY",),
-        takes_images=False,
         efforts=("none", "low", "high", "max"),
         effort_style="field_and_switch",
         needs_reasoning_content=True,
@@ -91,7 +92,6 @@ PRESETS: Mapping[str, Preset] = {
         base_url="https://api.groq.com/openai/v1",
         url_variable="GROQ_BASE_URL",
         key_variables=("GROQ_API_KEY",),
-        takes_images=False,
         efforts=("none", "low", "medium", "high"),
     ),
     "mistral": Preset(

@@ -6,9 +6,20 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from .. import tokens
 from ..documents import load_document
 from ..errors import ContextOverflow, ProviderError
-from ..messages import AssistantMessage, Reasoning, Stop, Text, ToolCall, Usage, UserMessage
+from ..messages import (
+    AssistantMessage,
+    Image,
+    Reasoning,
+    Stop,
+    Text,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
 from ..provider import ModelRequest, OnDelta, Provider, Reply, WireRequest
 from ..sources import Source
 from ..text import count
@@ -18,7 +29,6 @@ from .history import body_of
 from .presets import PRESETS
 
 _MEMO_KEY = "providers.script"
-_BYTES_PER_TOKEN = 4
 
 Seconds = Annotated[float, Meta(ge=0)]
 
@@ -69,12 +79,11 @@ ScriptFile = Script | list[str | ScriptReply]
 
 
 class ScriptProvider(Provider):
-    takes_images = True
-
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, takes_images: bool = True) -> None:
         self.model = f"script:{source.name}"
         self._file = source.name
         self._adapter = ChatAdapter("script", PRESETS["chat"])
+        self.takes_images = self._adapter.takes_images = takes_images
         document = load_document(source)
         if isinstance(document.value, list):
             self._script = Script(document.convert(list[str | ScriptReply]))
@@ -105,8 +114,19 @@ class ScriptProvider(Provider):
             settle_calls([*parts, *calls], reply.stop, taken_ids), self.model, reply.stop
         )
         written = len(reply.reasoning) + len(reply.text) + sum(len(call.arguments) for call in calls)
-        estimate = Usage(len(wire.body) // _BYTES_PER_TOKEN, output_tokens=written // _BYTES_PER_TOKEN + 1)
-        return Reply(message, reply.usage or estimate)
+        read = self._input_tokens(request, wire)
+        return Reply(message, reply.usage or Usage(read, output_tokens=written // tokens.BYTES_PER_TOKEN + 1))
+
+    def _input_tokens(self, request: ModelRequest, wire: WireRequest) -> int:
+        """An image costs by its pixels, not by its base64."""
+        images = [
+            part
+            for message in (request.messages if self.takes_images else ())
+            for part in (message.images if isinstance(message, ToolResult) else message.parts)
+            if isinstance(part, Image)
+        ]
+        text_bytes = len(wire.body) - sum(len(image.data) for image in images)
+        return text_bytes // tokens.BYTES_PER_TOKEN + sum(map(tokens.of_image, images))
 
     def _next_reply(self, request: ModelRequest) -> ScriptReply:
         # The choice is remembered, because a compaction may rewrite the first message.

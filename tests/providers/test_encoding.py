@@ -81,7 +81,7 @@ def test_no_tools_and_no_system_prompt(model):
 @pytest.mark.parametrize("model", MODELS)
 def test_images_are_sent_or_else_said_to_be_missing(model):
     got = encoded(model, UserMessage((Text("See."), PICTURE)), *exchange(read(), images=(PICTURE,)))
-    blind = model.startswith(("deepseek", "groq"))
+    blind = not model.startswith(("anthropic", "openai", "openrouter", "gemini"))
     assert provider_for(model).takes_images is not blind
     assert got.images == ([] if blind else [PICTURE.data] * 2)
     assert got.body.count(b"cannot see images") == (2 if blind else 0)
