@@ -1,0 +1,111 @@
+"""The `read` and `edit` that take the place of the built-in ones."""
+
+import io
+import os
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from ...context import ToolContext
+from ...errors import ToolError
+from ...extension import Extension
+from ...policy.rules import Effect
+from ...run import Run
+from ...scheme import is_url
+from ...tooling import Arguments, Tool
+from ...tools.lines import is_binary, numbered_lines
+from ...tools.read import ReadArguments, ReadTool
+from ...tools.worker import in_thread
+from ...workspace.files import MAX_FILE_BYTES
+from .excerpts import around_changes, around_targets
+from .snapshots import RecentSnapshots, SnapshotStore, tag_of
+from .splicing import Edit, apply_edits
+
+
+class AnchoredEdits(Extension):
+    def __init__(self, store: SnapshotStore | None = None) -> None:
+        self.store = RecentSnapshots() if store is None else store
+        self._tools = (AnchoredRead(self), AnchoredEdit(self))
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        """It replaces and never adds, so an agent that was given no `edit` gets none."""
+        given = {tool.name for tool in run.settings.tools}
+        return [tool for tool in self._tools if tool.name in given]
+
+    def anchor(self, path: str, content: bytes) -> str:
+        """The header for lines of this content, which the model is about to see."""
+        self.store.save(tag := tag_of(content), content)
+        return f"[{path}#{tag}]"
+
+
+class AnchoredRead(ReadTool):
+    description = f"{ReadTool.description} The header [path#TAG] gives the tag that edit needs."
+
+    def __init__(self, anchors: AnchoredEdits) -> None:
+        self._anchors = anchors
+
+    async def run(self, args: ReadArguments, context: ToolContext) -> str:
+        if is_url(args.path) or _is_too_large_to_edit(args.path, context):
+            return await super().run(args, context)
+        # The tag and the lines come from one reading, whatever happens to the file meanwhile.
+        content = await in_thread(lambda _: _text_file(args.path, context))
+        page = numbered_lines(io.BytesIO(content), context.redact, max(args.offset, 1), args.limit)
+        return f"{self._anchors.anchor(args.path, content)}\n{page}"
+
+
+class EditArguments(Arguments, frozen=True):
+    path: str
+    tag: str
+    edits: Annotated[list[Edit], Meta(min_length=1)]
+
+
+class AnchoredEdit(Tool[EditArguments]):
+    name = "edit"
+    description = (
+        "Change a file by line number. tag is the TAG of its latest [path#TAG], from read or edit, and every "
+        "number refers to that version. replace and delete cover start to end inclusive (default: one line); "
+        "insert_after 0 adds at the top. text is whole lines, without numbers. All edits apply, or none."
+    )
+    arguments = EditArguments
+    needs = "write"
+
+    def __init__(self, anchors: AnchoredEdits) -> None:
+        self._anchors = anchors
+
+    def effects(self, args: EditArguments) -> list[Effect]:
+        return [Effect("write", args.path)]
+
+    async def run(self, args: EditArguments, context: ToolContext) -> str:
+        # Nothing is awaited between the read and the write, so no other agent's edit is lost.
+        content = _text_file(args.path, context)
+        if args.tag != tag_of(content):
+            raise ToolError(await self._refusal(args, content, context))
+        try:
+            edited, places = apply_edits(content, args.edits, context.redact)
+        except ToolError as error:
+            raise ToolError(f"{args.path}: nothing was changed. {error}") from None
+        if edited == content:
+            raise ToolError(f"{args.path}: nothing to change. The lines are like that already.")
+        context.files.write(args.path, edited)
+        header = self._anchors.anchor(args.path, edited)
+        return f"Edited. The lines are now:\n{header}\n{around_changes(edited, places, context.redact)}"
+
+    async def _refusal(self, args: EditArguments, content: bytes, context: ToolContext) -> str:
+        snapshot = self._anchors.store.load(args.tag)
+        lines = await in_thread(lambda _: around_targets(content, snapshot, args.edits, context.redact))
+        return (
+            f"{args.path}: nothing was changed. The tag is {'unknown' if snapshot is None else 'stale'}. "
+            f"Try again with this tag and these numbers:\n{self._anchors.anchor(args.path, content)}\n{lines}"
+        )
+
+
+def _is_too_large_to_edit(path: str, context: ToolContext) -> bool:
+    with context.files.open(path) as file:
+        return os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
+
+
+def _text_file(path: str, context: ToolContext) -> bytes:
+    if is_binary(content := context.files.read(path)):
+        raise ToolError(f"{path}: It is a binary file, not UTF-8 text.")
+    return content
