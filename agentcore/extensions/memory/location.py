@@ -1,0 +1,27 @@
+"""Which file holds a project's memories."""
+
+import hashlib
+import os
+
+from ...errors import InvalidInput
+from ...folders import state_folder
+from ...git import Repository
+from ...programs import is_within
+from ...settings import Settings
+
+
+def memory_file(named: str | None, settings: Settings) -> str:
+    workspace = os.path.realpath(settings.workspace)
+    if named is None:
+        repository = Repository.around(workspace)
+        project = repository.common_dir if repository else workspace  # which all its worktrees share
+        key = hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
+        return f"{state_folder(settings.environ)}/memory/{key}.sqlite"
+    folder, name = os.path.split(named)
+    spellings = (named, os.path.join(os.path.realpath(folder), name), os.path.realpath(named))
+    if any(is_within(path, workspace) for path in spellings):
+        raise InvalidInput(
+            f"The memory file {named} is inside the workspace, where a commit could plant memories. "
+            "Name one outside it."
+        )
+    return named
