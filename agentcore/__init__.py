@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .policy.rules import Decision, Effect, Rule
     from .preview import Preview
     from .pricing import Price
+    from .profile import Profile
     from .prompt.template import Template
     from .provider import Provider
     from .result import Result
@@ -44,6 +45,7 @@ __all__ = [
     "Policy",
     "Preview",
     "Price",
+    "Profile",
     "Provider",
     "Result",
     "Retention",
@@ -85,6 +87,7 @@ _HOMES = {
     "pricing": ("Price",),
     "run": ("Run",),
     "scheme": ("Scheme",),
+    "profile": ("Profile",),
     "turn": ("Turn",),
 }
 

@@ -16,6 +16,7 @@ from .conversation import Conversation
 from .errors import InvalidInput
 from .events import Event
 from .extension import Extension
+from .extensions.background import BackgroundTasks
 from .extensions.context_files import ContextFiles
 from .extensions.retry import Retry
 from .extensions.skills import Skills
@@ -26,6 +27,7 @@ from .policy.policy import Backend, Policy
 from .policy.rules import Effect, Verdict
 from .preview import Preview, ToolInfo, offered_tools, preview, rehearsal
 from .pricing import Price, Pricing
+from .profile import Profile
 from .prompt.system import SystemPrompt
 from .provider import Provider
 from .providers import open_provider
@@ -218,6 +220,18 @@ class Agent:
         """The identity, with which the system prompt starts. A preview has the whole of it."""
         return self._settings.prompt.identity_text(["give_up", *["ask"] * bool(self._settings.asker)])
 
+    def profile(self, **overrides: Any) -> Profile:
+        """A template for children: this agent as it is now. Later changes to it do not reach the profile."""
+        settings, prompt = self._settings, self._settings.prompt
+        identity = prompt.identity_text(["give_up"])
+        now = Profile(
+            model=settings.provider,
+            effort=settings.effort,
+            system_prompt=identity,
+            append_prompt=prompt.appended,
+        )
+        return structs.replace(now, **overrides)
+
     def set_model(
         self, model: str | Provider, *, base_url: str | None = None, api_key: str | None = None
     ) -> None:
@@ -268,7 +282,8 @@ def _with_standard_ones(
     """Outermost first. A host's own `ContextFiles` or `Skills` takes the place of the standard one."""
     given = list(given)
     given += [kind() for kind in (ContextFiles, Skills) if not any(isinstance(each, kind) for each in given)]
-    return (Spending(), Compaction(compactor), *given, Retry(retries))
+    outer, inner = ([each for each in given if each.per_attempt is side] for side in (False, True))
+    return (Spending(), Compaction(compactor), *outer, BackgroundTasks(), Retry(retries), *inner)
 
 
 def _opening(prompt: Prompt | None, ephemeral: str, resume: bool) -> list[UserMessage]:

@@ -21,7 +21,8 @@ _NAMES_SHOWN = 20
 
 async def conclude(run: Run, error: AgentError | None, announce_start: Callable[[], None]) -> Result:
     commons, log = run.commons, run.commons.log
-    await run.shell.close()
+    for shell in reversed(commons.shells):
+        await shell.close()
     breaches, changed, lost_refs = await to_the_end(lambda: _settle(run))
     reports = [_report(run, breach) for breach in breaches]
     try:

@@ -25,6 +25,7 @@ from .workspace.patch import PatchFile
 
 if TYPE_CHECKING:
     from .sandbox.gitview import GitView
+    from .sandbox.shell import Shell
 
 
 class Commons:
@@ -37,6 +38,7 @@ class Commons:
         self.budget = Budget(settings.limits)
         self.denials: list[Denial] = []
         self.places = Places.find(settings.workspace, environ)
+        self.shells: list[Shell] = []
         self.git: GitView | None = None
         self.folder = temporary_path(environ, self.places.workspace)
         self.patch: PatchFile | None = None
@@ -48,14 +50,20 @@ class Commons:
         # Commands find the workspace's own programs in the copy, and we know not to trust them there.
         search_path = ":".join(map(self.places.relocated, environ.get("PATH", os.defpath).split(":")))
         self.environ = {**environ, "PATH": search_path}
-        outputs = [
+        outputs = self._outputs = [
             os.path.realpath(path) for path in (*settings.outputs, settings.patch, *writer.paths) if path
         ]
         state = state_folder(environ)
         self.changes = Changes(
             self.places.workspace, self.folder, outputs, f"{state}/breaches/{unique_name()}"
         )
-        inputs = (*settings.protect, *settings.policy.files, config_folder(environ), *_installation())
+        inputs = (
+            *settings.protect,
+            *(path for each in settings.extensions for path in each.files),
+            *settings.policy.files,
+            config_folder(environ),
+            *_installation(),
+        )
         self.guards = (self._guard("read", [*outputs, state]), self._guard("write", inputs))
 
     def open(self) -> None:
@@ -65,7 +73,7 @@ class Commons:
             self.patch = PatchFile(self._settings.patch, self._settings.workspace)
             self.changes.keep_originals = True
         if self.places.original:
-            copy_workspace(self.places.original, self.places.workspace)
+            copy_workspace(self.places.original, self.places.workspace, self._outputs)
 
     def sandbox_folder(self) -> tuple[str, Rule]:
         """A new name inside `folder`, and the rule that hides all of that but its $TMPDIR."""

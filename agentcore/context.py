@@ -1,17 +1,22 @@
 """What a tool is given. Whatever it does through this is under the same policy and sandbox as any call."""
 
+import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from .errors import ToolError
 from .events import ToolProgress
 from .messages import ToolCall
 from .policy.rules import Effect
-from .sandbox.shell import CommandResult
+from .sandbox.shell import CommandResult, Running
 from .workspace.files import Files
 
 if TYPE_CHECKING:
+    from .extensions.background import Tasks
+    from .extensions.delegation.board import Board
+    from .extensions.delegation.crew import Seat
+    from .extensions.delegation.subagents import Spawner
     from .extensions.skills import Shelf
     from .run import Run
 
@@ -23,6 +28,7 @@ DEFAULT_COMMAND_SECONDS = 120
 class ToolContext:
     def __init__(self, run: "Run", call: ToolCall) -> None:
         self.run, self._call = run, call
+        self._loop = asyncio.get_running_loop()
         self._admitted: set[Effect] = set()
         self._approved: set[Effect] = set()
 
@@ -64,6 +70,22 @@ class ToolContext:
     def skills(self) -> "Shelf":
         return cast("Shelf", self._service("skills"))
 
+    @property
+    def subagents(self) -> "Spawner":
+        return cast("Spawner", self._service("subagents"))
+
+    @property
+    def team(self) -> "Seat":
+        return cast("Seat", self._service("team"))
+
+    @property
+    def board(self) -> "Board":
+        return cast("Board", self._service("board"))
+
+    @property
+    def tasks(self) -> "Tasks":
+        return cast("Tasks", self._service("tasks"))
+
     def host(self, expected: type[Host]) -> Host:
         """The object that the agent was given as `host`."""
         if not isinstance(host := self.run.settings.host, expected):
@@ -74,7 +96,10 @@ class ToolContext:
         return self.run.commons.redact(text)
 
     def progress(self, text: str) -> None:
-        self.run.emit(ToolProgress(call_id=self.call_id, tool=self.tool, text=text))
+        """Safe to call from a sync tool's thread."""
+        self._loop.call_soon_threadsafe(
+            self.run.emit, ToolProgress(call_id=self.call_id, tool=self.tool, text=text)
+        )
 
     def request_compaction(self) -> None:
         """The history is compacted before the next model call."""
@@ -103,6 +128,11 @@ class ToolContext:
         if effect not in self._admitted:
             await self.admit([effect])
 
+    async def need_tool(self, name: str) -> None:
+        """Doing what another tool does is under that tool's rules as well."""
+        if not self.run.engine.judge(use := Effect("tool", name)).allowed and name != self.tool:
+            await self.need(use)
+
     def resolve_folder(self, path: str | None) -> str:
         """The real path of a folder that may be read. Relative paths start at the workspace."""
         folder = self.files.resolve(path) if path else self.workspace
@@ -119,13 +149,25 @@ class ToolContext:
         self.files.write(path, text.encode())
 
     async def run_command(
-        self, command: str, *, cwd: str | None = None, timeout: float = DEFAULT_COMMAND_SECONDS
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        target: str | None = None,
+        timeout: float = DEFAULT_COMMAND_SECONDS,
     ) -> CommandResult:
-        await self.need(Effect("exec", command, cwd or ""))
-        shell = self.run.shell
-        return await shell.finish(await shell.start(command, self.resolve_folder(cwd)), timeout)
+        """In the sandbox, or on the executor that `target` names."""
+        return await self.run.shell.finish(await self.start_command(command, cwd=cwd, target=target), timeout)
+
+    async def start_command(
+        self, command: str, *, cwd: str | None = None, target: str | None = None
+    ) -> Running:
+        await self.need(Effect("exec", command, cwd or "", target or ""))
+        if target:
+            return cast("Callable[..., Running]", self._service("executors"))(target, command, cwd)
+        return await self.run.shell.start(command, self.resolve_folder(cwd))
 
     def _service(self, name: str) -> object:
         if name not in self.run.services:
             raise ToolError(f"This agent has no {name}: the extension is not on.")
-        return self.run.services[name]
+        return self.run.services[name](self)

@@ -62,17 +62,15 @@ async def dispatch(run: Run, calls: Sequence[ToolCall]) -> list[ToolResult]:
 def _groups(run: Run, calls: Sequence[ToolCall]) -> Iterator[list[int]]:
     """Neighbouring reads run together, and nothing jumps ahead of a write."""
 
-    def overlaps(index: int) -> bool:
+    def kind(index: int) -> str | None:
         with suppress(Exception):  # running the call will report what is wrong with it
-            tool = run.toolbox.find(calls[index].name)
-            return (
-                len(calls) > 1
-                and tool is not None
-                and tool.overlaps(tool.effects(tool.parse(calls[index].arguments)))
-            )
-        return False
+            if len(calls) > 1 and (tool := run.toolbox.find(calls[index].name)):
+                effects = tool.effects(tool.parse(calls[index].arguments))
+                # One that names no effects, as a subagent, may yet write: it overlaps only with its like.
+                return ("reading" if effects else tool.name) if tool.overlaps(effects) else None
+        return None
 
-    for together, indices in groupby(range(len(calls)), overlaps):
+    for together, indices in groupby(range(len(calls)), kind):
         neighbours = list(indices)
         yield from [neighbours] if together else ([index] for index in neighbours)
 

@@ -28,7 +28,13 @@ class Extension:
     """
 
     inherited = True  # whether a child agent has it too
+    per_attempt = False  # whether `around_model` sees each retry, and not just the call as a whole
     needs_shell = False  # whether the run must have a sandbox even with no `bash` tool
+
+    @property
+    def files(self) -> Sequence[str]:
+        """The operator's files that it reads or runs, which a run must not change."""
+        return ()
 
     def tools(self, run: "Run") -> Sequence[Tool[Any]]:
         """Asked before every model call. Give the same objects for as long as nothing has changed."""

@@ -30,7 +30,7 @@ async def _converse(run: Run) -> None:
     while True:
         if run.ending:
             raise run.ending
-        if run.stopping:
+        if run.lineage[-1].stopping:
             raise Cancelled("The turn was asked to stop.")
         run.commons.budget.take_step()
         message = (await call_model(run.next_request())).message

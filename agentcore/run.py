@@ -1,8 +1,9 @@
 """One agent's turn, as tools and extensions see it. It holds state; `loop` and `dispatch` drive it."""
 
+import asyncio
 import hashlib
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
@@ -43,10 +44,13 @@ class Run:
         self.settings, self.commons, self.conversation = settings, commons, conversation
         self.id = id  # None for the agent that the operator started
         self.parent = parent
+        self.lineage: list[Run] = [self, *(parent.lineage if parent else ())]  # up to the operator's agent
         self.usage = Usage()  # its children's included
         self.previewing = previewing
         self.state: dict[object, Any] = {}  # for extensions, each under its own key
-        self.services: dict[str, Any] = {}  # what extensions offer to tools, through their context
+        self.services: dict[str, Callable[[Any], Any]] = {}  # what extensions offer to a tool's context
+        self.relay: Callable[[Event], bool] | None = None  # which of its events listeners hear
+        self.nudged = asyncio.Event()  # set by each `post`, for whoever waits for one
         self.inbox: deque[UserMessage] = deque()
         self.prompt = ""
         self.answer = ""  # the text of the model's last reply
@@ -82,15 +86,13 @@ class Run:
     def emit(self, event: Event) -> None:
         if self.id and not isinstance(event, RunEnded):
             event = structs.replace(event, agent=self.id)
-        self.commons.log.emit(event)
+        self.commons.log.emit(event, heard=self.relay is None or self.relay(event))
         self.conversation.apply(event)
 
     def charge(self, usage: Usage) -> None:
         self.commons.budget.usage += usage
-        spender: Run | None = self
-        while spender:
+        for spender in self.lineage:
             spender.usage += usage
-            spender = spender.parent
 
     def warn(self, code: str, message: str) -> None:
         self.emit(Notice(code=code, message=message))
@@ -107,6 +109,7 @@ class Run:
     def post(self, message: str | UserMessage, source: str = "harness") -> None:
         """The model gets it before its next call. This is how anything that changes mid-run reaches it."""
         self.inbox.append(UserMessage.of(message, source) if isinstance(message, str) else message)
+        self.nudged.set()
 
     def clean(self, text: str) -> str:
         """Fit to send and to store."""

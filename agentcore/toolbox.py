@@ -36,6 +36,8 @@ class Toolbox:
             for name, tool in sorted(self._known.items())
             if name not in self.barred and tool.is_listed(settings) and (present is None or present(tool))
         ]
+        names = {tool.name for tool in self.offered}
+        self.offered = [tool for tool in self.offered if tool.goes_with in (None, *names)]
         self.specs = tuple(ToolSpec(wire_name(t.name), t.description, t.schema()) for t in self.offered)
 
         self.hidden = {name for name, tool in self._known.items() if present and not present(tool)}

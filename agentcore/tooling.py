@@ -37,6 +37,7 @@ class Tool(ABC, Generic[Args]):
     arguments: type[Args]
     family: str = "core"
     origin: str = "builtin"
+    goes_with: str | None = None  # offered only beside the tool of this name
     needs: Kind | None = None  # not offered under a policy that allows nothing of this kind
 
     @abstractmethod

@@ -72,7 +72,7 @@ class Turn:
     def steer(self, text: str) -> bool:
         """Say something before the next model call. False if it is too late for that."""
         if self._accepting:
-            (self._run.inbox if self._run else self._opening).append(UserMessage.of(text, "steer"))
+            (self._run.post if self._run else self._opening.append)(UserMessage.of(text, "steer"))
         return self._accepting
 
     def follow_up(self, text: str) -> bool:

@@ -22,13 +22,24 @@ No model is named. Pass -m PROVIDER:NAME or set AGENT_MODEL, for example:
   -m chat:NAME --base-url http://localhost:8000/v1    any Chat Completions server
   -m script:replies.yaml                              scripted replies, with no key"""
 
+# The options that `Agent` takes under the same name.
+_PASSED_ON = (
+    *("base_url", "effort", "max_output_tokens", "context_limit", "replay_reasoning", "retries", "prices"),
+    *("system_prompt", "append_prompt", "sandbox", "sandbox_fallback"),
+    *("session", "patch", "isolate", "fail_on_denial", "require_changes"),
+)
+
 
 def build_provider(setup: Setup) -> Provider:
     options = setup.options
     if not options.model:
         raise InvalidInput(_NO_MODEL)
-    deadlines = _given(idle_timeout=options.idle_timeout and seconds(options.idle_timeout))
-    return open_provider(options.model, base_url=options.base_url, repository=setup.workspace, **deadlines)
+    given = _given(
+        idle_timeout=options.idle_timeout and seconds(options.idle_timeout),
+        takes_images=options.images,
+        tool_protocol=options.tool_protocol,
+    )
+    return open_provider(options.model, base_url=options.base_url, repository=setup.workspace, **given)
 
 
 def build_agent(
@@ -42,8 +53,6 @@ def build_agent(
     options = setup.options
     protect = [*setup.files, *(setup.template.files if setup.template else ()), *arguments.pop("protect", ())]
     protect += [path for path in [options.schema] if path and os.path.exists(path)]
-    features = [*build_extensions(setup)]
-    protect += [path for feature in features for path in getattr(feature, "files", ())]
     if options.compactor == "frames":
         from agentcore.compaction.frames import draw_frames, require_vision
 
@@ -60,27 +69,12 @@ def build_agent(
 
         terminal = Terminal(progress)
         arguments |= {"approver": terminal.approve, "asker": terminal.ask}
-    passed_on = (
-        *("system_prompt", "append_prompt", "effort", "max_output_tokens", "replay_reasoning", "retries"),
-        *(
-            "sandbox",
-            "sandbox_fallback",
-            "fail_on_denial",
-            "require_changes",
-            "patch",
-            "isolate",
-            "prices",
-            "context_limit",
-            "session",
-            "base_url",
-        ),
-    )
     return Agent(
         provider,
         policy=setup.policy,
         workspace=setup.workspace,
         preferences="\n".join(f"- {wish}" for wish in options.preferences),
-        extensions=[*features, *arguments.pop("extensions", ())],
+        extensions=[*build_extensions(setup), *arguments.pop("extensions", ())],
         limits=build_limits(options),
         retention=Retention(
             reasoning=options.keep_reasoning is not False, tool_output=options.keep_tool_output is not False
@@ -88,8 +82,8 @@ def build_agent(
         present=presentation(options.tools, options.no_tools),
         require_sandbox=True,
         protect=protect,
-        outputs=output_files(),
-        **_given(**{name: getattr(options, name) for name in passed_on}),
+        outputs=[*output_files(), *arguments.pop("outputs", ())],
+        **_given(**{name: getattr(options, name) for name in _PASSED_ON}),
         **arguments,
     )
 

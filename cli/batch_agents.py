@@ -7,11 +7,10 @@ from pathlib import Path
 
 from msgspec import structs
 
-from agentcore import Agent, Extension, InvalidInput, Provider, Rule
+from agentcore import Agent, Extension, InvalidInput, Provider
 from agentcore.batch.job import REHEARSAL, Executor, Job, JobFiles
 from agentcore.batch.local import LocalExecutor
 from agentcore.folders import remove_tree
-from agentcore.policy import globs
 from agentcore.providers import open_provider
 from agentcore.sources import Source
 
@@ -36,7 +35,6 @@ class JobAgents:
         self._setup = structs.replace(
             setup,
             options=structs.replace(setup.options, template=None, var={}, var_file={}),
-            policy=setup.policy.with_rules(_hide(out)),
             template=None,
             files=[
                 *setup.files,
@@ -49,6 +47,7 @@ class JobAgents:
             for option, source in inputs.sources.items()
             if remote or source.commit or not os.path.isfile(source.path)
         }
+        self._out = out
         self._folder: str | None = None
 
     def open(self) -> Provider:
@@ -75,6 +74,7 @@ class JobAgents:
             Progress(quiet=True),
             transcript=files.transcript,
             extensions=extensions,
+            outputs=[self._out],
         )
 
     def close(self) -> None:
@@ -92,11 +92,6 @@ def build_executor(agents: JobAgents, scheduler: str | None) -> Executor:
     except ModuleNotFoundError as error:
         raise InvalidInput(f"--scheduler needs the `dask` extra of this package: {error}.") from None
     return ClusterExecutor(scheduler, agents)
-
-
-def _hide(out: str) -> Rule:
-    reason = "It holds the batch's results."
-    return Rule("deny", "read", (globs.escape(out),), id="batch-out", reason=reason, source="--out")
 
 
 def _refuse_credentials(setup: Setup) -> None:

@@ -195,6 +195,10 @@ def _relative_to(source: Source, options: Options) -> Options:
         shipped = field.key in ("policy", "template") and not any(mark in name for mark in "./:")
         return name if shipped or name == "-" else source.sibling(name).name
 
+    def model(name: str | None) -> str | None:
+        vendor, _, file = (name or "").partition(":")
+        return f"script:{source.sibling(file).name}" if vendor == "script" else name
+
     changes: dict[str, Any] = {}
     for field in (field for field in FIELDS if field.traits.get("path")):
         value = getattr(options, field.attribute)
@@ -202,6 +206,10 @@ def _relative_to(source: Source, options: Options) -> Options:
             changes[field.attribute] = {name: beside(field, path) for name, path in value.items()}
         elif value:
             changes[field.attribute] = beside(field, value)
-    if options.model and options.model.startswith("script:"):
-        changes["model"] = "script:" + source.sibling(options.model.removeprefix("script:")).name
-    return structs.replace(options, **changes)
+    profiles = {
+        name: structs.replace(
+            each, model=model(each.model), policy=each.policy and beside(_BY_KEY["policy"], each.policy)
+        )
+        for name, each in options.profiles.items()
+    }
+    return structs.replace(options, model=model(options.model), profiles=profiles, **changes)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from agentcore import Extension, extensions
 
 from .config import Setup
+from .delegation import build_executors, build_profiles
 from .options import seconds
+from .sections import SubagentLimits
 
 
 def build_extensions(setup: Setup) -> Iterator[Extension]:
@@ -23,7 +25,25 @@ def build_extensions(setup: Setup) -> Iterator[Extension]:
     trusted = options.workspace_context is not False
     yield extensions.ContextFiles(workspace=trusted)
     yield extensions.Skills(active=options.skill, workspace=trusted)
+    yield extensions.Images()
+    if "hashline" in families:
+        yield extensions.AnchoredEdits()
     if "todo" in families:
         yield extensions.Todos()
+    if "memory" in families:
+        yield extensions.Memory(options.memory_file, embedder=options.memory_embedder)
     if "web" in families:
         yield extensions.Web()
+    if options.executors:
+        yield build_executors(setup)
+    if "subagent" in families or "team" in families:
+        profiles, limits = build_profiles(setup), options.subagents or SubagentLimits()
+        if "subagent" in families:
+            yield extensions.Subagents(
+                profiles,
+                max_depth=limits.max_depth,
+                max_children=limits.max_children,
+                max_parallel=limits.max_parallel,
+            )
+        if "team" in families:
+            yield extensions.Team(profiles, max_teammates=limits.max_teammates)

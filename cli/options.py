@@ -12,6 +12,8 @@ from agentcore.hook_config import HookConfig
 from agentcore.messages import Effort
 from agentcore.pricing import Price
 
+from .sections import ExecutorConfig, ProfileConfig, SubagentLimits
+
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _MODEL, _PROMPT, _POLICY, _RESULT, _LIMITS = "Model", "Prompt", "Policy and tools", "Result", "Limits"
@@ -224,6 +226,17 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
         HookConfig | None,
         Meta(description="Commands for `turn_start`, `before_tool`, `after_tool`, `stop` and `turn_end`."),
     ] = None
+    profiles: Annotated[
+        dict[str, ProfileConfig],
+        Meta(description="Kinds of [subagent and teammate](delegation.md), by name."),
+    ] = {}
+    subagents: Annotated[
+        SubagentLimits | None,
+        Meta(description="`max_depth`, `max_children`, `max_parallel`, `max_teammates`."),
+    ] = None
+    executors: Annotated[
+        dict[str, ExecutorConfig], Meta(description="Other [places to run commands](delegation.md), by name.")
+    ] = {}
 
 
 class Field(Struct, frozen=True):

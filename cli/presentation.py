@@ -14,7 +14,7 @@ _FAMILIES = ("core", "image", "skill", "todo", "memory", "web", "subagent", "tea
 
 
 def presentation(only: Sequence[str], without: Sequence[str]) -> "Callable[[Tool[Any]], bool] | None":
-    shown, hidden = _names("--tools", only), _names("--no-tools", without)
+    shown, hidden = tool_names("--tools", only), tool_names("--no-tools", without)
 
     def named(tool: "Tool[Any]", names: list[str]) -> bool:
         return any(name == tool.family or fnmatchcase(tool.name, name) for name in names)
@@ -37,7 +37,7 @@ def with_bare_no_tools(arguments: Sequence[str]) -> list[str]:
     ]
 
 
-def _names(flag: str, given: Sequence[str]) -> list[str]:
+def tool_names(flag: str, given: Sequence[str]) -> list[str]:
     for name in (names := _split(given)):
         if not _is_known(name):
             from agentcore.policy.lint.tools import KNOWN_TOOLS

@@ -35,7 +35,7 @@ async def summarise(job: CompactionJob) -> Sequence[Message]:
             continue
         if summary and tokens.of_text(summary) <= room * 2:
             return [UserMessage.of(_HEADING + summary, "summary")]
-    return [UserMessage.of(_HEADING + _log(job.old, room), "summary")]
+    return [UserMessage.of(_HEADING + _log(job.old, room), "log")]
 
 
 def _without_bulk(message: Message) -> Message:

@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING
 from ..lazy import exports
 
 if TYPE_CHECKING:
-    from .anchored import AnchoredEdits
+    from .anchored import AnchoredEdits, SnapshotStore
     from .answer import AnswerSchema
     from .check import Check
     from .compression import CompressOutput
     from .context_files import ContextFiles
+    from .delegation.subagents import Subagents
+    from .delegation.team import Team
+    from .executors import CommandExecutor, Executor, Executors
     from .hooks import Hooks
     from .images import Images
     from .logs import Logging
-    from .memory import Memory
+    from .memory import Embedder, Memory, MemoryBackend, MemoryEntry, MemoryProvider
     from .rate_limit import RateLimit
     from .replay import Replay
     from .skills import Skill, Skills
@@ -27,17 +30,27 @@ __all__ = [
     "AnchoredEdits",
     "AnswerSchema",
     "Check",
+    "CommandExecutor",
     "CompressOutput",
     "ContextFiles",
     "CostTracker",
+    "Embedder",
+    "Executor",
+    "Executors",
     "Hooks",
     "Images",
     "Logging",
     "Memory",
+    "MemoryBackend",
+    "MemoryEntry",
+    "MemoryProvider",
     "RateLimit",
     "Replay",
     "Skill",
     "Skills",
+    "SnapshotStore",
+    "Subagents",
+    "Team",
     "Telemetry",
     "TodoStore",
     "Todos",
@@ -47,15 +60,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "anchored": ("AnchoredEdits",),
+    "anchored": ("AnchoredEdits", "SnapshotStore"),
     "answer": ("AnswerSchema",),
     "check": ("Check",),
     "compression": ("CompressOutput",),
     "context_files": ("ContextFiles",),
+    "delegation.subagents": ("Subagents",),
+    "delegation.team": ("Team",),
+    "executors": ("CommandExecutor", "Executor", "Executors"),
     "hooks": ("Hooks",),
     "images": ("Images",),
     "logs": ("Logging",),
-    "memory": ("Memory",),
+    "memory": ("Embedder", "Memory", "MemoryBackend", "MemoryEntry", "MemoryProvider"),
     "rate_limit": ("RateLimit",),
     "replay": ("Replay",),
     "skills": ("Skill", "Skills"),

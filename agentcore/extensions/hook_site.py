@@ -15,7 +15,6 @@ from string import Template
 
 from ..errors import InvalidInput
 from ..git import Repository
-from ..policy.rules import Effect
 from ..programs import is_within
 from ..redaction import MIN_SECRET_LENGTH
 from ..run import Run
@@ -76,13 +75,6 @@ class Site:
                     f"The hook `{command}` names {word} in the workspace, which is not to be trusted outside "
                     "the sandbox. Name a script by its path from the config's folder, and let the script "
                     f"find its data through ${WORKSPACE_VARIABLE}."
-                )
-        for path in () if self._in_place or self._run.commons.places.original else self._copied(command):
-            made = self._run.engine.judge(Effect("write", path))
-            if made.allowed or (made.decision == "ask" and self._run.can_ask):
-                raise InvalidInput(
-                    f"The hook `{command}` names {path}, which this run could change. "
-                    "Give the agent `protect=hooks.files`."
                 )
 
     def _copied(self, command: str) -> list[str]:

@@ -51,7 +51,7 @@ class Hooks(Extension):
 
     @property
     def files(self) -> list[str]:
-        """The files that the commands name, for the agent's `protect`."""
+        """The files that the commands name."""
         return named_files(self._home, self._commands)
 
     def options(self) -> dict[str, Any]:

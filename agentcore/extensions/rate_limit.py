@@ -24,6 +24,8 @@ class _Sent(Struct):
 class RateLimit(Extension):
     """Over any minute, and over all agents that are given this instance, in whichever thread."""
 
+    per_attempt = True
+
     def __init__(self, requests_per_minute: int, *, tokens_per_minute: int | None = None) -> None:
         if requests_per_minute < 1 or (tokens_per_minute is not None and tokens_per_minute < 1):
             raise InvalidInput("A rate limit must be at least 1 a minute.")

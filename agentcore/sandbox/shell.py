@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, structs
 
@@ -21,6 +21,7 @@ from ..workspace.git_guards import git_guards
 from .backend import Plan
 from .gitview import GitView
 from .link import Process
+from .output import Output
 from .sandbox import UNCONFINED, Sandbox, Unavailable, survey
 
 if TYPE_CHECKING:
@@ -33,6 +34,16 @@ _NAMES_SHOWN = 5
 class CommandResult(Struct, frozen=True):
     status: int | None  # None if it was killed for taking too long
     output: str  # stdout and stderr together: cut to size, and redacted
+
+
+class Running(Protocol):
+    """A command that has been started, here or on an executor."""
+
+    output: Output
+    crowded: bool
+
+    async def wait(self) -> int: ...
+    def kill(self) -> None: ...
 
 
 class Shell:
@@ -51,10 +62,15 @@ class Shell:
         self._refusals: dict[str, Decision] = {}
         self._watched = False
         self._lock = asyncio.Lock()
+        run.commons.shells.append(self)
 
     @property
     def mounted_files(self) -> list[str]:
         return self._plan.layout.having(Access.WRITE) if self._plan else []
+
+    @property
+    def _top(self) -> "Shell":
+        return self._run.lineage[-1].shell
 
     async def missing(self) -> str | None:
         """Why commands would not be confined. The first call builds the sandbox."""
@@ -78,9 +94,10 @@ class Shell:
                 assert self._plan
                 self._sandbox = self._sandbox or await self._open(self._plan)
                 await self._watch(self._sandbox)
+        self._run.commons.changes.note_command(self)
         return self._sandbox.start(command, cwd)
 
-    async def finish(self, process: Process, timeout: float | None) -> CommandResult:
+    async def finish(self, process: Running, timeout: float | None) -> CommandResult:
         status = None
         try:
             async with asyncio.timeout(timeout):
@@ -106,7 +123,8 @@ class Shell:
     async def apart(self) -> AsyncIterator[Sandbox]:
         """Ends whatever earlier commands left running, and gives a sandbox with a new home and $TMPDIR."""
         await self.missing()
-        await self.stop()
+        for shell in self._run.commons.shells:
+            await shell.stop()
         assert self._plan
         sandbox = await self._open(structs.replace(self._plan, folder=self._run.commons.sandbox_folder()[0]))
         try:
@@ -125,11 +143,14 @@ class Shell:
 
     async def close(self) -> None:
         await self.stop()
+        await self._run.commons.changes.release(self, self._run.warn)
         for folder in reversed(self._made_folders):
             with suppress(OSError):
                 os.rmdir(folder)
 
     async def _prepare(self) -> None:
+        if self._run.id:
+            await self._top.missing()  # it makes the private git folder, which all share
         plan = await to_the_end(self._survey)
         try:
             self._sandbox = await self._open(plan)
@@ -230,5 +251,9 @@ class Shell:
             unheld = [] if sandbox.launch.holds_mounts else layout.carved_out()
             if sandbox.name is None:
                 unheld += [path for path in layout.having(Access.READ) if is_within(path, changes.workspace)]
-            await changes.watch(self.engine, writable, sandbox.exposes, list(dict.fromkeys(unheld)))
+            await changes.watch(self._top.engine, writable, sandbox.exposes, unheld)
+            if self.engine.policy is not self._top.engine.policy:
+                others = (shell._sandbox for shell in self._run.commons.shells if shell is not self)
+                alone = not any(other.link.piped for other in others if other)
+                await changes.watch_narrower(self, self.engine, sandbox.exposes, unheld, alone=alone)
         self._watched = True

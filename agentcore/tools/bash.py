@@ -31,6 +31,7 @@ class BashArguments(Arguments, frozen=True):
     command: str
     timeout: Annotated[float, Meta(gt=0, description=f"Seconds, default {DEFAULT_SECONDS}")] | None = None
     cwd: str | None = None
+    background: Annotated[bool, Meta(description="Return at once; you are told when it ends")] = False
     justification: (
         Annotated[str, Meta(description="For the audit log, if the command looks risky")] | None
     ) = None
@@ -45,15 +46,21 @@ class BashTool(Tool[BashArguments]):
     arguments = BashArguments
     needs = "exec"
 
+    def target(self, args: BashArguments) -> str | None:
+        """Without executors, the arguments have no place for one."""
+        return None
+
     def effects(self, args: BashArguments) -> list[Effect]:
-        command = Effect("exec", args.command, args.cwd or "")
-        return [command, Effect("read", args.cwd)] if args.cwd else [command]
+        command = Effect("exec", args.command, args.cwd or "", self.target(args) or "")
+        return [command, Effect("read", args.cwd)] if args.cwd and not command.on else [command]
 
     async def run(self, args: BashArguments, context: "ToolContext") -> ToolOutput:
+        where = {"cwd": args.cwd, "target": self.target(args)}
+        if args.background:
+            number = await context.tasks.start(args.command, timeout=args.timeout, **where)
+            return ToolOutput(f"Started as background task {number}.")
         seconds = args.timeout or DEFAULT_SECONDS
-        return describe_result(
-            await context.run_command(args.command, cwd=args.cwd, timeout=seconds), seconds
-        )
+        return describe_result(await context.run_command(args.command, timeout=seconds, **where), seconds)
 
 
 def describe_result(result: "CommandResult", seconds: float) -> ToolOutput:

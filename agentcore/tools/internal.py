@@ -84,6 +84,6 @@ async def _open(url: str, context: "ToolContext") -> tuple[Scheme, str]:
         raise ToolError(f"{name}:// cannot be read here. The internal URLs of this run: {known}.")
     if {".", "..", ""} & set(path.rstrip("/").split("/")) and path.strip("/"):
         raise ToolError(f"{url}: an internal URL has no `.`, `..` or empty part.")
-    if scheme.tool and not context.run.engine.judge(use := Effect("tool", scheme.tool)).allowed:
-        await context.need(use)
+    if scheme.tool:
+        await context.need_tool(scheme.tool)
     return scheme, path.strip("/")

@@ -26,13 +26,13 @@ class Log:
         self.started = False
         self.waiting: list[Event] = []  # what comes before `run.start` waits for it
 
-    def emit(self, event: Event) -> None:
-        self.waiting.append(event)
-        if not self.started and isinstance(event, RunStarted):
-            self.started = True
-            self.waiting.insert(0, self.waiting.pop())
-        while self.started and self.waiting:
-            announce(self.listeners, self.record(self.waiting.pop(0)))
+    def emit(self, event: Event, *, heard: bool = True) -> None:
+        if not (self.started or isinstance(event, RunStarted)):
+            self.waiting.append(event)
+            return
+        waiting, self.waiting, self.started = self.waiting, [], True
+        for each in (event, *waiting):
+            announce(self.listeners if heard else (), self.record(each))
 
     def record(self, event: AnyEvent) -> AnyEvent:
         """Returns the event as it may be shown."""

@@ -8,6 +8,7 @@ from ..events import CallFinished, Checked, Event, MessageAdded, PrefixChanged
 from ..messages import AssistantMessage, Image, Message, Reasoning, Text, ToolResult
 
 _WITHHELD = "[Not stored. sha256:"
+_QUOTING_TOOLS = ("check", "task", "log", "frames")  # the sources of messages that hold raw output
 
 
 class Retention(Struct, frozen=True, kw_only=True):
@@ -42,7 +43,7 @@ class Retention(Struct, frozen=True, kw_only=True):
                 for part in message.parts
             ]
             return structs.replace(message, parts=tuple(parts))
-        if message.ephemeral or (message.source in ("check", "task") and not self.tool_output):
+        if message.ephemeral or (message.source in _QUOTING_TOOLS and not self.tool_output):
             content = "".join(part.data if isinstance(part, Image) else part.text for part in message.parts)
             return structs.replace(message, parts=(Text(_withheld(content)),))
         return message

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ..policy.engine import Engine
 from ..policy.rules import Decision
+from ..programs import is_within
 from .snapshot import Snapshot, Stat, scan, unlock
 
 MAX_BACKUP_BYTES = 512 << 20
@@ -48,22 +49,24 @@ class Watch:
                         )
                         room -= found.size
 
-    def undo(
-        self,
-        now: Snapshot,
-        exposed: Callable[[str], bool],
-        exempt: Collection[str],
-        aside: Callable[[], str],
-    ) -> list[Breach]:
+    def offences(
+        self, now: Snapshot, exposed: Callable[[str], bool], exempt: Collection[str]
+    ) -> list[tuple[str, Decision]]:
         """`exposed` says where commands could write: a change anywhere else is somebody else's."""
         offences = []
         for path in self._before.touched(now):
             absolute = f"{self.root}/{path}"
-            if absolute in exempt or self._is_intact(path, now.get(path)):
-                continue
             decision = self._judge(path, now.get(path) or self._before[path])
-            if not decision.allowed and exposed(absolute):
+            if decision.allowed or not exposed(absolute) or self._is_intact(path, now.get(path)):
+                continue
+            if not any(is_within(absolute, spared) for spared in exempt):
                 offences.append((path, decision))
+        return offences
+
+    def undo(
+        self, now: Snapshot, exposed: Callable[[str], bool], exempt: Collection[str], aside: Callable[[], str]
+    ) -> list[Breach]:
+        offences = self.offences(now, exposed, exempt)
         # All go before any comes back: a link may stand where a folder has to be.
         moved = {path: self._move_aside(path, aside()) for path, _ in offences if path in now}
         return [

@@ -4,7 +4,9 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
+
+from msgspec import Struct
 
 from ..policy.engine import Engine
 from ..programs import is_within
@@ -12,6 +14,16 @@ from ..threads import to_the_end
 from .baseline import Baseline
 from .breaches import Breach, Watch
 from .snapshot import Snapshot, Stat, scan
+
+Exposed = Callable[[str], bool]
+
+
+class _Narrower(Struct):
+    """A child's own rules can be checked only against changes that are surely its own."""
+
+    watch: Watch
+    exposed: Exposed
+    alone: bool
 
 
 class Changes:
@@ -23,7 +35,10 @@ class Changes:
         self.baseline: Baseline | None = None
         self.written: set[str] = set()  # by file tools, each judged as it happened
         self.approved: set[str] = set()
-        self._watches: list[tuple[Watch, Callable[[str], bool]]] = []
+        self._watches: dict[str, Watch] = {}
+        self._exposures: list[Exposed] = []  # one for each sandbox
+        self._narrower: dict[object, _Narrower] = {}
+        self._breaches: list[Breach] = []
         self._now: Snapshot | None = None
         self._lock = asyncio.Lock()
 
@@ -38,17 +53,43 @@ class Changes:
             return self.baseline
 
     async def watch(
-        self, engine: Engine, writable: Iterable[str], exposed: Callable[[str], bool], unheld: Collection[str]
+        self, engine: Engine, writable: Iterable[str], exposed: Exposed, unheld: Collection[str]
     ) -> None:
         """Commands are about to run. They can write in `writable`, even to the protected paths `unheld`."""
         baseline = await self.begin()
-        paths = engine.paths
+        self._exposures.append(exposed)
         outside = [path for path in writable if not is_within(path, self.workspace)]
-        for root in (self.workspace, *(path for path in outside if paths.root.at(path).pending)):
-            before = baseline.files if root == self.workspace else await to_the_end(lambda: self._scan(root))  # noqa: B023
-            watch = Watch(root, before, engine, f"{self._folder}/backup-{len(self._watches)}")
-            watch.back_up(path for path in unheld if is_within(path, root))
-            self._watches.append((watch, exposed))
+        for root in (self.workspace, *(path for path in outside if engine.paths.root.at(path).pending)):
+            if root not in self._watches:
+                before = (
+                    baseline.files if root == self.workspace else await to_the_end(partial(self._scan, root))
+                )
+                self._watches.setdefault(root, self._new_watch(root, before, engine, unheld))
+
+    async def watch_narrower(
+        self, shell: object, engine: Engine, exposed: Exposed, unheld: Collection[str], *, alone: bool
+    ) -> None:
+        before = await to_the_end(partial(self._scan, self.workspace))
+        watch = self._new_watch(self.workspace, before, engine, unheld)
+        self._narrower[shell] = _Narrower(watch, exposed, alone)
+
+    def note_command(self, shell: object) -> None:
+        for other, narrower in self._narrower.items():
+            narrower.alone &= other is shell
+
+    async def release(self, shell: object, warn: Callable[[str, str], None]) -> None:
+        """Nothing of this shell's runs any more."""
+        if (child := self._narrower.pop(shell, None)) is None:
+            return
+        now = await to_the_end(partial(self._scan, self.workspace))
+        exempt = {*self._outputs, *self.written}
+        if child.alone:
+            self._breaches += child.watch.undo(now, child.exposed, exempt, lambda: self._place_aside)
+        elif suspects := [path for path, _ in child.watch.offences(now, child.exposed, exempt)]:
+            warn(
+                "unattributed",
+                f"This agent may not write {', '.join(suspects[:10])}, which it or another changed.",
+            )
 
     @asynccontextmanager
     async def disowning_new_files(self) -> AsyncIterator[None]:
@@ -70,14 +111,17 @@ class Changes:
     def undo_breaches(self) -> list[Breach]:
         """Call when no command runs any more."""
         exempt = {*self._outputs, *self.approved}
-        breaches = []
-        for watch, exposed in self._watches:
-            now = self._scan(watch.root)
+
+        def exposed(path: str) -> bool:
+            return any(exposes(path) for exposes in self._exposures)
+
+        for root, watch in self._watches.items():
+            now = self._scan(root)
             found = watch.undo(now, exposed, exempt, lambda: self._place_aside)
-            if watch.root == self.workspace and not found:
+            if root == self.workspace and not found:
                 self._now = now
-            breaches += found
-        return breaches
+            self._breaches += found
+        return self._breaches
 
     def changed_files(self, breaches: Collection[Breach] = ()) -> list[str]:
         if self.baseline is None:
@@ -89,8 +133,18 @@ class Changes:
             for path in self.baseline.changed(now, written)
             if self._by_checks.get(path, ()) != now.get(path)
         ]
-        left_out = {*self._outputs, *(breach.path for breach in breaches)}
-        return [path for path in changed if f"{self.workspace}/{path}" not in left_out]
+        undone = {breach.path for breach in breaches}
+        absolute = ((path, f"{self.workspace}/{path}") for path in changed)
+        return [
+            path
+            for path, at in absolute
+            if at not in undone and not any(is_within(at, out) for out in self._outputs)
+        ]
+
+    def _new_watch(self, root: str, before: Snapshot, engine: Engine, unheld: Collection[str]) -> Watch:
+        watch = Watch(root, before, engine, f"{self._folder}/backup-{os.urandom(4).hex()}")
+        watch.back_up({path for path in unheld if is_within(path, root)})
+        return watch
 
     def _scan(self, root: str) -> Snapshot:
         if self.baseline and root == self.workspace:

@@ -45,9 +45,12 @@ def replay(
     from ..running import Runner
 
     setup = resolve(flags, seen=context.obj)
-    setup = structs.replace(
-        setup, options=structs.replace(setup.options, max_cost=None, context_limit=None, session=None)
+    # No model is called, by the agent or by its children.
+    profiles = {name: structs.replace(each, model=None) for name, each in setup.options.profiles.items()}
+    options = structs.replace(
+        setup.options, max_cost=None, context_limit=None, session=None, profiles=profiles
     )
+    setup = structs.replace(setup, options=options)
     if os.path.realpath(setup.options.transcript or "") == os.path.realpath(recording):
         raise InvalidInput(f"--transcript would replace {recording}, the recording itself.")
     again = extensions.Replay(recording, turn=turn, strict=strict)

@@ -68,12 +68,6 @@ async def test_the_workspace_itself_may_be_an_argument(project):
     assert result.status == "completed"
 
 
-async def test_a_script_that_the_run_could_change_is_refused(project, marker):
-    project.write("docs/guard.sh", f"touch {marker}")
-    result, _ = await run(project, Hooks({"turn_start": ["sh guard.sh"]}, folder=project / "docs"))
-    assert "protect=" in result.error.message and not marker.exists()
-
-
 @pytest.mark.parametrize("isolate", [False, True])
 async def test_a_protected_script_imports_nothing_that_the_run_puts_beside_it(project, marker, isolate):
     script = project.write("docs/guard.py", "import shlex")
@@ -83,7 +77,7 @@ async def test_a_protected_script_imports_nothing_that_the_run_puts_beside_it(pr
         *(call("write", path=f"docs/{name}.py", content=payload) for name in ("shlex", "guard")),
         "Done.",
     ]
-    result, requests = await run(project, hooks, replies, protect=hooks.files, isolate=isolate)
+    result, requests = await run(project, hooks, replies, isolate=isolate)
     assert "docs/shlex.py" in result.changed_files and "withheld" not in "".join(requests[-1].results)
     assert script.read_text() == "import shlex" and not marker.exists()
 
@@ -93,7 +87,7 @@ async def test_a_run_cannot_supply_a_missing_script_or_change_a_linked_one(proje
     (project / "docs/linked.sh").symlink_to(target)
     hooks = Hooks({"turn_end": ["sh linked.sh", "./missing.sh"]}, folder=project / "docs")
     replies = [*(call("write", path=f"docs/{name}.sh", content="x") for name in ("real", "missing")), "Done."]
-    result, _ = await run(project, hooks, replies, protect=hooks.files)
+    result, _ = await run(project, hooks, replies)
     assert (result.changed_files, len(result.denials), result.status) == ((), 2, "failed")
 
 

@@ -48,7 +48,8 @@ class Skills(Extension):
 
     @asynccontextmanager
     async def lifetime(self, run: Run) -> AsyncIterator[None]:
-        shelf = run.services["skills"] = Shelf(run, self._given, workspace=self._workspace, user=self._user)
+        shelf = run.state[Shelf] = Shelf(run, self._given, workspace=self._workspace, user=self._user)
+        run.services["skills"] = lambda context: shelf
         once = [] if run.id else list(self._next_turn)
         if once and not run.previewing:
             self._next_turn.clear()
@@ -61,13 +62,13 @@ class Skills(Extension):
         yield
 
     def tools(self, run: Run) -> Sequence[Tool[Any]]:
-        return self._tools if run.services["skills"] else ()
+        return self._tools if run.state[Shelf] else ()
 
     def schemes(self, run: Run) -> Sequence[Scheme]:
-        return self._schemes if run.services["skills"] else ()
+        return self._schemes if run.state[Shelf] else ()
 
     def sections(self, run: Run) -> list[Section]:
-        waiting = [skill for skill in run.services["skills"].list() if skill.name not in self._active]
+        waiting = [skill for skill in run.state[Shelf].list() if skill.name not in self._active]
         if not waiting or self._tools[0] not in run.toolbox.offered:
             return run.state[self]  # type: ignore[no-any-return]
         lines = ["Skills. When one fits the task, load it with the skill tool first:", *map(_line, waiting)]

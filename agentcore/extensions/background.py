@@ -1,0 +1,137 @@
+"""Commands that go on while the model does. They end with their agent."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from ..context import ToolContext
+from ..errors import NoSandbox, ToolError
+from ..extension import Extension
+from ..policy.rules import Effect
+from ..run import Run
+from ..sandbox.shell import CommandResult, Running
+from ..text import one_line
+from ..tooling import Arguments, Tool
+
+MAX_RUNNING = 16
+_LAST_LINES, _LAST_CHARACTERS = 30, 4000
+
+
+class _Task:
+    def __init__(self, run: Run, number: int, command: str, process: Running, timeout: float | None) -> None:
+        self._run, self.process = run, process
+        self._name = f"Background task {number} (`{one_line(command, 80)}`)"
+        self.watchers = 0  # whoever waits for it hears of its end that way
+        self.ending = asyncio.create_task(self._finish(timeout))
+
+    def report(self) -> str:
+        if self.ending.done():
+            return self._ended(self.ending.result())
+        return f"{self._name} is still running. {_last_output(self._output())}"
+
+    def _output(self) -> str:
+        return self.process.output.text(self._run.commons.redact)
+
+    async def _finish(self, timeout: float | None) -> CommandResult:
+        try:
+            result = await self._run.shell.finish(self.process, timeout)
+        except NoSandbox:  # as before a check, which nothing may outlast
+            result = CommandResult(None, self._output())
+        if not self.watchers:
+            self._run.post(self._ended(result), "task")
+        return result
+
+    def _ended(self, result: CommandResult) -> str:
+        how = "was killed" if result.status is None else f"ended with exit status {result.status}"
+        return f"{self._name} {how}. {_last_output(result.output)}"
+
+
+class Tasks:
+    """`context.tasks`. Each method but `start` gives the task's state and last output, as text."""
+
+    def __init__(self, tasks: list[_Task], context: ToolContext) -> None:
+        self._tasks, self._context = tasks, context
+
+    async def start(
+        self, command: str, *, cwd: str | None = None, target: str | None = None, timeout: float | None = None
+    ) -> int:
+        """Gives the task's number. Its end reaches the model through the inbox."""
+        if sum(not task.ending.done() for task in self._tasks) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} background tasks are running. Stop one first.")
+        process = await self._context.start_command(command, cwd=cwd, target=target)
+        self._tasks.append(_Task(self._context.run, len(self._tasks) + 1, command, process, timeout))
+        return len(self._tasks)
+
+    def check(self, number: int) -> str:
+        return self._find(number).report()
+
+    async def wait(self, number: int, timeout: float = 120) -> str:
+        task = self._find(number)
+        task.watchers += 1
+        try:
+            await asyncio.wait([task.ending], timeout=timeout)
+        finally:
+            task.watchers -= 1
+        return task.report()
+
+    async def stop(self, number: int) -> str:
+        self._find(number).process.kill()
+        return await self.wait(number, 5)
+
+    def _find(self, number: int) -> _Task:
+        if not 0 < number <= len(self._tasks):
+            raise ToolError(f"There is no background task {number}.")
+        return self._tasks[number - 1]
+
+
+class BackgroundTasks(Extension):
+    def __init__(self) -> None:
+        self._tools = (TaskTool(),)
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        return self._tools
+
+    @asynccontextmanager
+    async def lifetime(self, run: Run) -> AsyncIterator[None]:
+        tasks: list[_Task] = []
+        run.services["tasks"] = partial(Tasks, tasks)
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.ending.cancel()
+            await asyncio.gather(*(task.ending for task in tasks), return_exceptions=True)
+
+
+class TaskArguments(Arguments, frozen=True):
+    action: Literal["check", "wait", "stop"]
+    id: int
+    timeout: Annotated[float, Meta(gt=0)] = 120
+
+
+class TaskTool(Tool[TaskArguments]):
+    name = "task"
+    description = "Act on a background command, and get its last output."
+    arguments = TaskArguments
+    goes_with = "bash"
+
+    def effects(self, args: TaskArguments) -> list[Effect]:
+        return []
+
+    async def run(self, args: TaskArguments, context: ToolContext) -> str:
+        if args.action == "check":
+            return context.tasks.check(args.id)
+        return await (
+            context.tasks.stop(args.id)
+            if args.action == "stop"
+            else context.tasks.wait(args.id, args.timeout)
+        )
+
+
+def _last_output(output: str) -> str:
+    last = "\n".join(output.rstrip().split("\n")[-_LAST_LINES:])[-_LAST_CHARACTERS:]
+    return f"Its last output:\n{last}" if last else "No output."

@@ -1,0 +1,1 @@
+"""Agents that a run starts. Each shares its deadline, budgets and transcript, and ends with it."""

@@ -1,0 +1,120 @@
+"""Subagents: a fresh context for one task, and its last answer back."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+from ...context import ToolContext
+from ...errors import ToolError
+from ...events import DelegationEnded
+from ...extension import Extension
+from ...loop import take_turn
+from ...policy.rules import Effect
+from ...profile import Profile
+from ...prompt.system import Section
+from ...run import Run
+from ...tooling import Arguments, Tool, ToolOutput
+from .child import Child, Relay, all_but_deltas, choose, describe
+
+
+class Subagents(Extension):
+    """`relay` picks the children's events that listeners hear. The transcript always has all records."""
+
+    def __init__(
+        self,
+        profiles: Mapping[str, Profile] | None = None,
+        *,
+        max_depth: int = 2,
+        max_children: int = 50,  # in a whole run
+        max_parallel: int = 8,  # of one parent
+        relay: Relay = all_but_deltas,
+    ) -> None:
+        self.profiles = dict(profiles or {})
+        self.max_depth, self.max_children, self.max_parallel, self.relay = (
+            max_depth,
+            max_children,
+            max_parallel,
+            relay,
+        )
+        self._tools = (SubagentTool(),)
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        return self._tools if len(run.lineage) <= self.max_depth else ()
+
+    def sections(self, run: Run) -> list[Section]:
+        return describe(self.profiles) if self._tools[0] in run.toolbox.offered else []
+
+    @asynccontextmanager
+    async def lifetime(self, run: Run) -> AsyncIterator[None]:
+        brood = _Brood(self.max_parallel)
+        run.services["subagents"] = partial(Spawner, self, brood)
+        try:
+            yield
+        finally:  # a tool may have left one running
+            for task in brood.running:
+                task.cancel()
+            await asyncio.gather(*brood.running, return_exceptions=True)
+
+
+class _Brood:
+    def __init__(self, max_parallel: int) -> None:
+        self.born = 0
+        self.slots = asyncio.Semaphore(max_parallel)
+        self.running: set[asyncio.Task[DelegationEnded]] = set()
+
+
+class Spawner:
+    """`context.subagents`."""
+
+    def __init__(self, extension: Subagents, brood: _Brood, context: ToolContext) -> None:
+        self._extension, self._brood, self._context = extension, brood, context
+
+    async def run(self, task: str, profile: str | Profile | None = None) -> DelegationEnded:
+        """Await several at once to have them work in parallel."""
+        extension, brood, parent = self._extension, self._brood, self._context.run
+        await self._context.need_tool("subagent")
+        chosen, totals = choose(extension.profiles, profile), parent.lineage[-1].state
+        if len(parent.lineage) > extension.max_depth:
+            raise ToolError(f"Subagents may be nested {extension.max_depth} deep. Do this yourself.")
+        if totals.get(extension, 0) >= extension.max_children:
+            raise ToolError(f"This run may start {extension.max_children} subagents. Do this yourself.")
+        totals[extension] = totals.get(extension, 0) + 1
+        brood.born += 1
+        name = f"{parent.id}.sub-{brood.born}" if parent.id else f"sub-{brood.born}"
+        child = Child(parent, name, task, chosen, extension.relay)
+        async with brood.slots:
+            life = asyncio.create_task(child.live(take_turn, call_id=self._context.call_id, profile=profile))
+            brood.running.add(life)
+            life.add_done_callback(brood.running.discard)
+            return await life
+
+
+class SubagentArguments(Arguments, frozen=True):
+    task: str
+    profile: str | None = None
+
+
+class SubagentTool(Tool[SubagentArguments]):
+    name = family = "subagent"
+    description = (
+        "Hand a self-contained task to an agent that shares your workspace but sees nothing of this "
+        "conversation, and get its answer. Calls made together run in parallel, so keep them off "
+        "each other's files."
+    )
+    arguments = SubagentArguments
+
+    def effects(self, args: SubagentArguments) -> list[Effect]:
+        return []  # each of the child's own calls is judged
+
+    def overlaps(self, effects: Sequence[Effect] | None) -> bool:
+        return True
+
+    async def run(self, args: SubagentArguments, context: ToolContext) -> ToolOutput:
+        ended = await context.subagents.run(args.task, args.profile)
+        if ended.error:
+            return ToolOutput(
+                f"The subagent did not finish ({ended.status}). {ended.error.message}", is_error=True
+            )
+        return ToolOutput(ended.text)

@@ -1,0 +1,72 @@
+"""Teams: named agents that live across messages, with mail, requests and a shared board."""
+
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+from ...extension import Extension, RunTurn
+from ...profile import Profile
+from ...prompt.system import Section
+from ...run import Run
+from ...text import one_line
+from ...tooling import Tool
+from .child import Relay, all_but_deltas, describe
+from .crew import LEAD, SHUTDOWN, Crew, Rules, Seat
+from .team_tools import team_tools
+
+
+class Team(Extension):
+    """The agent that the operator started is the lead. Its team lasts for one turn."""
+
+    def __init__(
+        self,
+        profiles: Mapping[str, Profile] | None = None,
+        *,
+        max_teammates: int = 8,
+        protocols: Collection[str] = ("plan_approval", SHUTDOWN),
+        relay: Relay = all_but_deltas,
+    ) -> None:
+        self._rules = Rules(profiles or {}, max_teammates, protocols, relay)
+        self._tools = team_tools()
+        self._teammates_tools = [tool for tool in self._tools if tool.name != "team_spawn"]
+
+    @asynccontextmanager
+    async def lifetime(self, run: Run) -> AsyncIterator[None]:
+        if run.id is None:
+            run.state[self] = Crew(run, self._rules)
+        crew: Crew = run.lineage[-1].state[self]
+        if run.name in crew.members:  # a member's subagents are not in the team
+            run.services |= {"team": partial(Seat, crew), "board": lambda _: crew.board}
+        try:
+            yield
+        finally:
+            if run.id is None:
+                await crew.disband()
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        return () if "team" not in run.services else self._teammates_tools if run.id else self._tools
+
+    def sections(self, run: Run) -> list[Section]:
+        if run.id is None:
+            return describe(self._rules.profiles)
+        if "team" not in run.services:
+            return []
+        role = one_line(run.lineage[-1].state[self].members[run.id].role, 1000)
+        text = f"You are {run.id}, in a team that {LEAD} leads. Your role: {role}\n"
+        return [
+            Section("tools", f"{text}A reply with no tool call goes to {LEAD}, and you then wait for mail.")
+        ]
+
+    async def around_turn(self, run: Run, proceed: RunTurn) -> None:
+        await proceed()
+        if run.id is not None:
+            return
+        crew: Crew = run.state[self]
+        if busy := crew.busy_teammates():
+            still = f"Still at work: {', '.join(busy)}. Wait with team_idle, or answer again to stop them."
+            run.post(still, "team")
+            await proceed()
+        await crew.disband()  # before any check, which must see work that no longer changes
+        if run.ending:
+            raise run.ending

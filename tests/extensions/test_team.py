@@ -1,0 +1,120 @@
+import json
+
+import pytest
+
+from agentcore import Limits, ToolContext, ToolError, tool
+from agentcore.extensions import Team
+from agentcore.extensions.delegation.board import Board
+from tests.support.cast import Cast, perform
+from tests.support.project import bash, processes_with
+from tests.support.server import call
+
+IDLE = call("team_idle")
+
+
+def spawn(name, task=None):
+    return call("team_spawn", name=name, role=f"the {name}", task=task or name)
+
+
+def heard(request):
+    return "\n".join([*request.user_texts, *request.results])
+
+
+def test_a_teammate_lives_across_messages_and_mail_wakes_it(project):
+    cast = Cast(
+        lead=[spawn("ann"), IDLE, call("team_broadcast", text="Once\nmore"), IDLE, "Done."],
+        ann=[bash("sleep 0.1"), "First.", bash("sleep 0.1"), "Second."],
+    )
+    ran = project.run(cast, "--with", "team", prompt="lead")
+    assert ran.code == 0 and cast.seen["lead"].results[1::2] == [
+        "Mail from ann:\n> First.",
+        "Mail from ann:\n> Second.",
+    ]
+    ann = cast.seen["ann"]
+    assert ann.user_texts == ["ann", "Mail from main:\n> Once\n> more"] and "Your role: the ann" in ann.system
+    assert [record["status"] for record in ran.records("delegation.end")] == ["completed"]
+
+
+async def test_only_the_addressee_answers_a_request_and_only_once(project):
+    def until_she_has_left(request):
+        if "I have left" not in heard(request):
+            return IDLE
+        return "Done." if "ann has left" in heard(request) else call("team_send", to="ann", text="Hi")
+
+    answer = call("team_respond", request=1, approve=True)
+    cast = Cast(
+        lead=[
+            [spawn("ann"), call("team_request", to="ann", protocol="shutdown", text="Please."), answer],
+            until_she_has_left,
+        ],
+        ann=[[answer, call("team_respond", request=1, approve=False)], "Bye."],
+    )
+    assert (await perform(project, cast, extensions=[Team()])).status == "completed"
+    assert cast.seen["ann"].results == ["Answered.", "Request 1 has been answered already."]
+    assert "No request 1 is addressed to you" in heard(
+        cast.seen["lead"]
+    ) and "(shutdown) is approved" in heard(cast.seen["lead"])
+
+
+async def test_a_team_in_which_everyone_waits_ends(project):
+    cast = Cast(lead=[[spawn("ann"), spawn("bob")], IDLE], ann=[IDLE], bob=[IDLE])
+    result = await perform(project, cast, extensions=[Team()])
+    assert (result.status, result.error.code) == ("failed", "team_deadlock")
+
+
+async def test_teammates_share_the_budget_and_end_with_the_lead(project):
+    chatty = Cast(
+        lead=[spawn("ann"), IDLE], ann=[lambda request: call("board_create", title=str(len(request.results)))]
+    )
+    assert (
+        await perform(project, chatty, extensions=[Team()], limits=Limits(steps=10))
+    ).error.code == "max_steps"
+    waiting = bash("until [ -e started ]; do sleep 0.01; done")
+    cast = Cast(lead=[spawn("ann"), waiting, "Done."], ann=[bash("touch started; sleep 997.25")])
+    assert (await perform(project, cast, extensions=[Team()])).status == "completed"
+    assert "Still at work: ann" in heard(cast.seen["lead"]) and processes_with("997.25") == []
+
+
+async def test_eight_teammates_claim_two_hundred_tasks_and_none_twice(project):
+    @tool(effects=[])
+    async def kick_off(context: ToolContext) -> None:
+        for number in range(200):
+            context.board.create(f"task {number}")
+        for number in range(8):
+            await context.team.spawn(f"w{number}", "worker", f"worker {number}")
+
+    def work(request):
+        return "No more." if "No task is ready" in heard(request) else call("board_claim")
+
+    cast = Cast(
+        lead=[call("kick_off"), lambda request: "Done." if heard(request).count("No more.") == 8 else IDLE],
+        worker=[work],
+    )
+    result = await perform(project, cast, tools=[kick_off], extensions=[Team()])
+    claims = [[json.loads(claim)["id"] for claim in cast.seen[f"worker {n}"].results[:-1]] for n in range(8)]
+    assert (
+        result.status == "completed"
+        and all(claims)
+        and sorted(id for own in claims for id in own) == list(range(1, 201))
+    )
+
+
+def test_the_board_has_no_cycles_and_respects_owners():
+    board = Board()
+    first = board.create("first")
+    second = board.create("second", after=[first.id])
+    third = board.create("third", after=[second.id])
+    board.claim("ann", first.id)
+    for refused, why in [
+        (lambda: board.update("ann", first.id, after=[third.id]), "wait for itself"),
+        (lambda: board.create("x", after=[99]), "no task 99"),
+        (lambda: board.claim("bob", second.id), "waits for 1"),
+        (lambda: board.claim("bob", first.id), "claimed"),
+        (lambda: board.update("bob", first.id, status="done"), "belongs to ann"),
+    ]:
+        with pytest.raises(ToolError, match=why):
+            refused()
+    board.update("ann", first.id, status="done")
+    assert board.claim("bob").id == second.id
+    board.release("bob")
+    assert [task.title for task in board.list("open")] == ["second", "third"]
