@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import ContextOverflow, ProviderError
 from ..provider import ModelRequest, OnDelta, Provider, Reply, WireRequest
-from ..text import one_line
+from ..text import one_line, plain
 from .adapter import Adapter
 from .endpoint import Endpoint
 from .history import body_of
@@ -54,7 +54,7 @@ class RemoteProvider(Provider):
             return decoder.finish(self.model, body_of(request, self.model, self._adapter).call_ids)
         except (ProviderError, ContextOverflow) as error:
             # The server's words may echo a key, drive a terminal or run on for pages.
-            words = one_line(self._endpoint.redact(error.message), _MAX_MESSAGE_LENGTH)
+            words = one_line(self._endpoint.redact(plain(error.message)), _MAX_MESSAGE_LENGTH)
             error.message = f"{wire.url}: {words}"
             error.args = (error.message,)
             raise
