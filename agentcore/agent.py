@@ -18,6 +18,7 @@ from .events import Event
 from .extension import Extension
 from .extensions.background import BackgroundTasks
 from .extensions.context_files import ContextFiles
+from .extensions.images import Images
 from .extensions.retry import Retry
 from .extensions.skills import Skills
 from .extensions.spending import Spending
@@ -279,9 +280,11 @@ class Agent:
 def _with_standard_ones(
     given: Iterable[Extension], compactor: Compactor | None, retries: int
 ) -> tuple[Extension, ...]:
-    """Outermost first. A host's own `ContextFiles` or `Skills` takes the place of the standard one."""
+    """Outermost first. A host's own `ContextFiles`, `Skills` or `Images` replaces the standard one."""
     given = list(given)
-    given += [kind() for kind in (ContextFiles, Skills) if not any(isinstance(each, kind) for each in given)]
+    given += [
+        kind() for kind in (ContextFiles, Skills, Images) if not any(isinstance(each, kind) for each in given)
+    ]
     outer, inner = ([each for each in given if each.per_attempt is side] for side in (False, True))
     return (Spending(), Compaction(compactor), *outer, BackgroundTasks(), Retry(retries), *inner)
 

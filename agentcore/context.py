@@ -130,7 +130,8 @@ class ToolContext:
 
     async def need_tool(self, name: str) -> None:
         """Doing what another tool does is under that tool's rules as well."""
-        if not self.run.engine.judge(use := Effect("tool", name)).allowed and name != self.tool:
+        use = Effect("tool", name)
+        if name != self.tool and (self.run.settings.authorizer or not self.run.engine.judge(use).allowed):
             await self.need(use)
 
     def resolve_folder(self, path: str | None) -> str:

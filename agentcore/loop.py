@@ -12,7 +12,7 @@ from .errors import AgentError, Cancelled, TaskFailed
 from .events import Delta, MessageAdded, ModelCalled
 from .extension import wrap
 from .messages import AssistantMessage, Usage
-from .provider import ModelRequest, Reply, WireRequest
+from .provider import ModelRequest, Reply
 from .redaction import StreamRedactor
 from .repetition import Repetition
 from .result import Failure
@@ -75,17 +75,20 @@ async def _send(run: Run, request: ModelRequest) -> Reply:
     deltas.flush()
     seconds = round(time.monotonic() - started, 4)
     # A server that reports no usage must not make a budget endless.
-    usage = reply.usage if reply.usage.total_tokens else _estimate(wire, reply)
+    usage = reply.usage if reply.usage.total_tokens else _estimate(request, reply)
     usage = structs.replace(usage, cost_usd=await run.settings.pricing.cost(provider.model, usage))
     run.charge(usage)
     run.emit(structs.replace(record, seconds=seconds, usage=usage))
     return Reply(reply.message, usage)
 
 
-def _estimate(wire: WireRequest, reply: Reply) -> Usage:
-    return Usage(
-        input_tokens=len(wire.body) // tokens.BYTES_PER_TOKEN, output_tokens=tokens.of_message(reply.message)
+def _estimate(request: ModelRequest, reply: Reply) -> Usage:
+    sent = (
+        tokens.of_text(request.system)
+        + tokens.of_tools(request.tools)
+        + sum(map(tokens.of_message, request.messages))
     )
+    return Usage(input_tokens=sent, output_tokens=tokens.of_message(reply.message))
 
 
 class _Deltas:

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from .messages import AssistantMessage, Effort, Message, Usage
 
+ToolProtocol = Literal["native", "tagged", "fenced"]
 OnDelta = Callable[[Literal["text", "reasoning"], str], None]
 
 
@@ -48,6 +49,7 @@ class Provider(ABC):
     model: str  # "PROVIDER:NAME"
     secrets: tuple[str, ...] = ()  # values that must never be shown or stored
     takes_images: bool = False
+    tool_protocol: ToolProtocol = "native"
     context_window: int | None = None  # where known without a look-up
 
     @abstractmethod
@@ -65,5 +67,35 @@ class Provider(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise `InvalidInput` if nothing could be sent, as when the key is missing."""
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Do now what the first `send` would have to do first: there is a moment to spare."""
+
     async def aclose(self) -> None:  # noqa: B027
         """Drop connections. A later `send` opens new ones."""
+
+
+class Wrapper(Provider):
+    """Is `inner` in all that a subclass does not override."""
+
+    def __init__(self, inner: Provider) -> None:
+        self.inner = inner
+        self.model, self.secrets, self.tool_protocol = inner.model, inner.secrets, inner.tool_protocol
+        self.takes_images, self.context_window = inner.takes_images, inner.context_window
+
+    def encode(self, request: ModelRequest) -> WireRequest:
+        return self.inner.encode(request)
+
+    async def send(self, request: ModelRequest, wire: WireRequest, on_delta: OnDelta) -> Reply:
+        return await self.inner.send(request, wire, on_delta)
+
+    def output_reserve(self, request: ModelRequest) -> int:
+        return self.inner.output_reserve(request)
+
+    def check(self) -> None:
+        self.inner.check()
+
+    def warm_up(self) -> None:
+        self.inner.warm_up()
+
+    async def aclose(self) -> None:
+        await self.inner.aclose()

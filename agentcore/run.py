@@ -185,6 +185,8 @@ class Run:
             ]
             self.slots = settings.prompt.slots(sections, tools=names)
             system, model = self.clean(settings.prompt.join(self.slots)), settings.provider.model
-            digest = hashlib.sha256(msgspec.json.encode((model, system, specs))).hexdigest()
+            digest = hashlib.sha256(
+                msgspec.json.encode((model, settings.provider.tool_protocol, system, specs))
+            ).hexdigest()
             self._prefix = PrefixChanged(reason="", model=model, system=system, tools=names, sha256=digest)
         return self._prefix

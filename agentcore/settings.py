@@ -14,7 +14,7 @@ from .policy.policy import Backend, Policy
 from .policy.rules import Verdict
 from .pricing import Pricing
 from .prompt.system import SystemPrompt
-from .provider import Provider
+from .provider import Provider, ToolProtocol
 from .providers import open_provider
 from .text import did_you_mean
 from .tooling import Tool
@@ -62,14 +62,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     def with_model(
         self, model: str | Provider, *, base_url: str | None = None, api_key: str | None = None
     ) -> "Settings":
-        """Another model of the same vendor keeps the URL and the key. Neither ever goes to another vendor."""
+        """A model of the same vendor keeps the URL, key and tool protocol. Another's gets none of them."""
         endpoint: Mapping[str, str | None] = {"base_url": base_url, "api_key": api_key}
         if isinstance(model, str):
+            protocol: ToolProtocol = "native"
             if not base_url and model.partition(":")[0] == self.provider.model.partition(":")[0]:
+                protocol = self.provider.tool_protocol
                 endpoint = {**self.endpoint, "api_key": api_key or self.endpoint["api_key"]}
             url, key = endpoint["base_url"], endpoint["api_key"]
             model = open_provider(
-                model, base_url=url, api_key=key, environ=self.environ, repository=self.workspace
+                model,
+                base_url=url,
+                api_key=key,
+                environ=self.environ,
+                repository=self.workspace,
+                tool_protocol=protocol,
             )
         return structs.replace(self, provider=model, endpoint=endpoint)
 

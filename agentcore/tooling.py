@@ -4,8 +4,9 @@ No tool asks for permission. It declares effects, and the dispatcher has them ju
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import msgspec
 
@@ -75,10 +76,15 @@ class Tool(ABC, Generic[Args]):
             raise ToolError(f"Invalid arguments for {self.name}: {error}.") from None
 
     def schema(self) -> dict[str, Any]:
-        (root,), definitions = msgspec.json.schema_components([self.arguments], ref_template="{name}")
-        schema: dict[str, Any] = _compact(root, definitions, ())
-        schema.pop("description", None)
-        return schema
+        return _schema_of(cast(Hashable, self.arguments))
+
+
+@lru_cache(maxsize=256)
+def _schema_of(arguments: Any) -> dict[str, Any]:
+    (root,), definitions = msgspec.json.schema_components([arguments], ref_template="{name}")
+    schema: dict[str, Any] = _compact(root, definitions, ())
+    schema.pop("description", None)
+    return schema
 
 
 def _compact(schema: Any, definitions: dict[str, Any], inlining: tuple[str, ...]) -> Any:

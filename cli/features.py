@@ -25,7 +25,6 @@ def build_extensions(setup: Setup) -> Iterator[Extension]:
     trusted = options.workspace_context is not False
     yield extensions.ContextFiles(workspace=trusted)
     yield extensions.Skills(active=options.skill, workspace=trusted)
-    yield extensions.Images()
     if "hashline" in families:
         yield extensions.AnchoredEdits()
     if "todo" in families:
@@ -34,6 +33,10 @@ def build_extensions(setup: Setup) -> Iterator[Extension]:
         yield extensions.Memory(options.memory_file, embedder=options.memory_embedder)
     if "web" in families:
         yield extensions.Web()
+    if options.mcp_config:
+        from agentcore.mcp import McpServers
+
+        yield McpServers(options.mcp_config, repository=setup.workspace)
     if options.executors:
         yield build_executors(setup)
     if "subagent" in families or "team" in families:

@@ -1,10 +1,12 @@
 """The entry point. However a command ends, it ends with a documented exit code and no traceback."""
 
+import gc
 import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -13,27 +15,37 @@ from agentcore import __version__
 from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
 
 from . import console
-from .commands import batch, doctor, init, policy, policy_lint, preview, replay, run, session, transcript
+from .commands.run import EXAMPLES
 from .presentation import with_bare_no_tools
 
-app = typer.Typer(
-    name="agent",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog=run.EXAMPLES,
-)
-app.command(epilog=run.EXAMPLES)(run.run)
-app.command(epilog=preview.EXAMPLES)(preview.preview)
-app.command(epilog=batch.EXAMPLES)(batch.batch)
-app.command(epilog=replay.EXAMPLES)(replay.replay)
-app.command()(preview.tools)
-app.command()(doctor.doctor)
-policy.group.command()(policy_lint.lint)
-app.command()(init.init)
-app.add_typer(policy.group)
-app.add_typer(transcript.group)
-app.add_typer(session.group)
+_YOUNG_OBJECTS = 200_000  # between collections: more than start-up makes, none of which is garbage
+
+# Each command's module. It is a function of that name there, or else the module's `group`.
+_COMMANDS = {
+    **{name: name for name in ("run", "preview", "batch", "replay")},
+    "tools": "preview",
+    **{name: name for name in ("doctor", "init", "policy", "transcript", "session", "mcp")},
+}
+
+
+def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="agent",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog=EXAMPLES,
+    )
+    app.callback()(_root)
+    for name in names:
+        module = import_module(f".commands.{_COMMANDS[name]}", __package__)
+        if hasattr(module, "group"):
+            app.add_typer(module.group)
+        else:
+            app.command(epilog=getattr(module, "EXAMPLES", None) if name == _COMMANDS[name] else None)(
+                getattr(module, name)
+            )
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -42,7 +54,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool,
@@ -53,15 +64,18 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     arguments = with_bare_no_tools(sys.argv[1:])
+    command = [word for word in arguments[:1] if word in _COMMANDS]
     state: dict[str, Any] = {}
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     try:
+        app = build_app(command or _COMMANDS)  # building the others would only cost time
         sys.exit(app(arguments, standalone_mode=False, obj=state))
     except typer.TyperException as error:  # the command line did not parse
         problem = error.format_message().strip()
-        failure: AgentError = InvalidInput(f"{problem} See `agent {_command(arguments)}--help`.")
+        failure: AgentError = InvalidInput(f"{problem} See `{' '.join(['agent', *command, '--help'])}`.")
         if not problem:  # Typer has shown the help in its place
             sys.exit(failure.exit_code)
     except _Interrupted as interruption:
@@ -94,14 +108,6 @@ def _report(failure: AgentError, arguments: Sequence[str], form: str | None) -> 
     console.err(f"error: {failure.message}")
     if failure.code != "output":
         print_result(Result.from_error(failure), form)
-
-
-def _command(arguments: Sequence[str]) -> str:
-    names = {
-        command.name or command.callback.__name__ for command in app.registered_commands if command.callback
-    }
-    names |= {group.name for group in app.registered_groups if group.name}
-    return f"{arguments[0]} " if arguments and arguments[0] in names else ""
 
 
 def _output_form(arguments: Sequence[str]) -> str | None:

@@ -1,6 +1,7 @@
 """Driving one turn from the command line: signals in, progress and the result out."""
 
 import asyncio
+import gc
 import os
 import signal
 import threading
@@ -51,6 +52,7 @@ class Runner:
         if self._options.output == "jsonl":
             self._mirror.start()
         result = asyncio.run(to_the_result())
+        gc.freeze()  # the process is about to end, and need not tidy its memory first
         for number in _signals():  # all is on disk, and only the output is left to be cut short
             signal.signal(number, lambda number, _: os._exit(128 + number))
         self.progress.summary(result)

@@ -10,36 +10,28 @@ import time
 
 from ..errors import ProviderError
 from ..extensions.retry import LONGEST_RETRY_AFTER, back_off
-from ..provider import ModelRequest, OnDelta, Provider, Reply, WireRequest
+from ..provider import ModelRequest, OnDelta, Provider, Reply, WireRequest, Wrapper
 
 _SPREAD = 1.25  # jobs that waited together do not come back in the same instant
 
 
-class SharedProvider(Provider):
+class SharedProvider(Wrapper):
     """An agent that closes leaves it open. Whoever made `inner` closes that."""
 
     def __init__(self, inner: Provider) -> None:
-        self.model, self.secrets = inner.model, inner.secrets
-        self.takes_images, self.context_window = inner.takes_images, inner.context_window
-        self._inner = inner
+        super().__init__(inner)
         self._paused_at = self._paused_until = float("-inf")
         self._pauses_in_a_row = 0
 
-    def check(self) -> None:
-        self._inner.check()
-
-    def output_reserve(self, request: ModelRequest) -> int:
-        return self._inner.output_reserve(request)
-
-    def encode(self, request: ModelRequest) -> WireRequest:
-        return self._inner.encode(request)
+    async def aclose(self) -> None:
+        pass
 
     async def send(self, request: ModelRequest, wire: WireRequest, on_delta: OnDelta) -> Reply:
         while (left := self._paused_until - time.monotonic()) > 0:
             await asyncio.sleep(left * random.uniform(1, _SPREAD))
         sent_at = time.monotonic()
         try:
-            reply = await self._inner.send(request, wire, on_delta)
+            reply = await self.inner.send(request, wire, on_delta)
         except ProviderError as error:
             if error.code == "rate_limit":
                 self._pause(sent_at, error.retry_after)

@@ -10,13 +10,13 @@ from functools import cached_property
 from msgspec import structs
 
 from ..programs import is_within
+from . import shell
 from .environment import inherited_names
 from .hosts import Host
 from .paths import PathRules
 from .places import Places
 from .policy import Policy
 from .rules import Decision, Effect, Kind, Rule, strictest
-from .shell import Access, CommandRules
 
 SANDBOX_TMP = "/tmp"
 
@@ -125,11 +125,11 @@ class Engine:
         return [anchor for anchor in anchors if is_within(anchor, SANDBOX_TMP) or anchor == "/"]
 
     @cached_property
-    def _commands(self) -> list[CommandRules]:
+    def _commands(self) -> "list[shell.CommandRules]":
         settable = {*self.policy.env_pass, *self.policy.env_set}
         inherited = inherited_names(self.policy)
         return [
-            CommandRules([rule for rule in rules if rule.kind == "exec"], settable, inherited)
+            shell.CommandRules([rule for rule in rules if rule.kind == "exec"], settable, inherited)
             for rules in self._layers
         ]
 
@@ -140,7 +140,7 @@ class Engine:
             decisions.append(structs.replace(self.judge(access), part=part))
         return decisions
 
-    def _files(self, accesses: Sequence[Access], cwd: str) -> list[tuple[Effect, str]]:
+    def _files(self, accesses: Sequence[shell.Access], cwd: str) -> list[tuple[Effect, str]]:
         paths = [(access, self.places.absolute(access.path, cwd)) for access in accesses]
         return [
             (Effect(access.kind, path), access.part)

@@ -7,6 +7,7 @@ folder alike?". One automaton answers both, so the two cannot disagree.
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -36,7 +37,8 @@ def escape(path: str) -> str:
     return re.sub(r"[*?\[\\{}]", lambda found: "\\" + found[0], path)
 
 
-def parse(pattern: str) -> list[Glob]:
+@lru_cache(maxsize=4096)
+def parse(pattern: str) -> tuple[Glob, ...]:
     """One glob for each alternative in braces, not yet anchored. Raises ValueError on a doubtful one."""
     if not pattern or "\0" in pattern:
         raise ValueError("it is empty" if not pattern else "it holds a NUL")
@@ -46,7 +48,7 @@ def parse(pattern: str) -> list[Glob]:
         raise ValueError("`!` does not negate: use `except`")
     if pattern.startswith("$") or re.match("~[^/]", pattern):
         raise ValueError("only ~/ is expanded, not variables or ~user")
-    return [_segments(alternative) for alternative in _alternatives(pattern)]
+    return tuple(map(_segments, _alternatives(pattern)))
 
 
 def fixed_prefix(glob: Glob) -> tuple[str, Glob]:

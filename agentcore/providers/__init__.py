@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from typing import Literal, get_args
+from typing import get_args
 
 from ..errors import InvalidInput
-from ..provider import Provider
+from ..provider import Provider, ToolProtocol
 from ..sources import Source
 from ..text import did_you_mean
 from .adapter import Adapter
@@ -13,9 +13,8 @@ from .endpoint import Endpoint
 from .presets import PRESETS, Preset
 from .remote import RemoteProvider
 
-__all__ = ["KEY_VARIABLES", "ToolProtocol", "open_provider"]
+__all__ = ["KEY_VARIABLES", "open_provider"]
 
-ToolProtocol = Literal["native", "tagged", "fenced"]
 
 KEY_VARIABLES: tuple[str, ...] = tuple(name for preset in PRESETS.values() for name in preset.key_variables)
 

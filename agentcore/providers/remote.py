@@ -1,6 +1,7 @@
 """A model behind HTTP: an adapter, an endpoint and the transport, put together."""
 
 import asyncio
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..errors import ContextOverflow, ProviderError
@@ -58,6 +59,10 @@ class RemoteProvider(Provider):
             error.message = f"{wire.url}: {words}"
             error.args = (error.message,)
             raise
+
+    def warm_up(self) -> None:
+        with suppress(ProviderError):  # `send` will raise it
+            self._connect()
 
     async def aclose(self) -> None:
         transport, self._transport = self._transport, None

@@ -32,6 +32,10 @@ def diff(call: Call) -> str | None:
     match call.tool, parsed(call):
         case "edit", {"old_string": str(old), "new_string": str(new)}:
             return _compared(old, new)
+        case "edit", {"edits": list(edits)}:  # by line number, so what was replaced is not in the call
+            return "\n".join(
+                _compared("", str(edit.get("text") or "")) for edit in edits if isinstance(edit, dict)
+            )
         case "write", {"content": str(content)}:
             return _compared("", content)
     return None

@@ -152,6 +152,7 @@ class Shell:
         if self._run.id:
             await self._top.missing()  # it makes the private git folder, which all share
         plan = await to_the_end(self._survey)
+        asyncio.get_running_loop().call_soon(self._run.settings.provider.warm_up)  # while the sandbox starts
         try:
             self._sandbox = await self._open(plan)
         except Unavailable as unavailable:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from . import policy_review
+from . import policy_lint, policy_review
 
 if TYPE_CHECKING:
     from agentcore.policy.engine import Engine
@@ -19,6 +19,7 @@ agent policy lint ci/policy.yaml && agent policy test ci/policy.yaml"""
 group = typer.Typer(
     name="policy", no_args_is_help=True, help="Check, test, lint and compare policies.", epilog=EXAMPLES
 )
+group.command()(policy_lint.lint)
 group.add_typer(policy_review.group)
 
 PolicyOption = Annotated[

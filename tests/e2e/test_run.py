@@ -123,12 +123,14 @@ def test_our_own_output_in_the_workspace_is_no_change(project):
     [
         ("readonly", "find give_up grep ls read"),
         ("docs", "edit find give_up grep ls read write"),
-        ("review", "bash find give_up grep ls read"),
-        ("coding", "bash edit find give_up grep ls read write"),
+        ("review", "bash find give_up grep ls read task"),
+        ("coding", "bash edit find give_up grep ls read task write"),
     ],
 )
 def test_only_tools_that_the_policy_could_allow_are_offered(project, policy, names):
-    assert [tool["name"] for tool in project.cli("tools", "-p", policy, "-o", "json").json] == names.split()
+    assert [
+        tool["name"] for tool in project.cli("tools", "-p", policy, "-m", "deepseek:any", "-o", "json").json
+    ] == names.split()
 
 
 def test_a_call_to_a_tool_that_is_not_offered_is_a_denial(project):

@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
-from agentcore import InvalidInput
+from agentcore import Agent, InvalidInput
 from agentcore.compaction.frames import MAX_FRAMES, draw_frames
 from agentcore.compaction.job import CompactionJob, size
 from agentcore.messages import AssistantMessage, Image, Text, ToolCall, ToolResult, UserMessage
+from agentcore.providers import open_provider
 from tests.support.server import APIS, ModelServer, call
 
 FINDING = (
@@ -94,7 +95,12 @@ async def test_frames_reach_the_request_with_no_model_call(project, api):
         project.write(f"{number}.txt", f"{FINDING}\n" * 40)
     replies = [*(call("read", path=f"{number}.txt") for number in range(8)), "Done."]
     with ModelServer(replies) as server:
-        async with project.agent(server, api, compactor=draw_frames, context_limit=10_000) as agent:
+        model = open_provider(
+            server.model(api), base_url=server.base_url(api), environ=project.env, takes_images=True
+        )
+        async with Agent(
+            model, workspace=project.workspace, compactor=draw_frames, context_limit=10_000
+        ) as agent:
             result = await agent.run("Find the bug.")
     last = server.requests[-1]
     assert (result.status, server.refusals, len(server.requests)) == ("completed", [], len(replies))

@@ -6,11 +6,18 @@ walk              every command that would run, through `wrappers`, `launchers` 
 patterns, judge   the rules, matched against what was found
 """
 
-from agentcore.policy.shell.analysis import Access, Analysis, Assignment, Command, Unknown, Word
-from agentcore.policy.shell.judge import CommandJudgement, CommandRules
-from agentcore.policy.shell.limits import MAX_COMMAND_BYTES, MAX_COMMANDS, MAX_NESTING, MAX_WRAPPERS
-from agentcore.policy.shell.patterns import parse_pattern
-from agentcore.policy.shell.walk import analyse
+from typing import TYPE_CHECKING
+
+from ...lazy import exports
+from .analysis import Access, Analysis, Assignment, Command, Unknown, Word
+from .limits import MAX_COMMAND_BYTES, MAX_COMMANDS, MAX_NESTING, MAX_WRAPPERS
+from .patterns import parse_pattern
+
+if TYPE_CHECKING:
+    from .judge import CommandJudgement, CommandRules
+    from .walk import analyse
+else:  # loading a policy needs only the patterns, and is on the way to the first request
+    __getattr__ = exports(__name__, {"judge": ("CommandJudgement", "CommandRules"), "walk": ("analyse",)})
 
 __all__ = [
     "MAX_COMMANDS",

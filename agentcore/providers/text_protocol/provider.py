@@ -7,35 +7,27 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...messages import Reasoning, Text, ToolCall
-from ...provider import ModelRequest, OnDelta, Provider, Reply, WireRequest
+from ...provider import ModelRequest, OnDelta, Provider, Reply, WireRequest, Wrapper
 from .fenced import Fenced
 from .tagged import Tagged
 from .translation import as_text
 
 
-class TextProtocol(Provider):
+class TextProtocol(Wrapper):
     def __init__(self, inner: Provider, tool_protocol: Literal["tagged", "fenced"]) -> None:
-        self.model, self.secrets = inner.model, inner.secrets
-        self.takes_images, self.context_window = inner.takes_images, inner.context_window
+        super().__init__(inner)
         self.tool_protocol = tool_protocol
-        self._inner = inner
         self._syntax = Tagged() if tool_protocol == "tagged" else Fenced()
 
-    def check(self) -> None:
-        self._inner.check()
-
-    def output_reserve(self, request: ModelRequest) -> int:
-        return self._inner.output_reserve(request)
-
     def encode(self, request: ModelRequest) -> WireRequest:
-        return self._inner.encode(as_text(request, self._syntax))
+        return self.inner.encode(as_text(request, self._syntax))
 
     async def send(self, request: ModelRequest, wire: WireRequest, on_delta: OnDelta) -> Reply:
         plain = as_text(request, self._syntax)
         if not request.tools:  # as for a summary, which may well quote a call
-            return await self._inner.send(plain, wire, on_delta)
+            return await self.inner.send(plain, wire, on_delta)
         stream = _AnswerStream(on_delta, self._syntax.opener)
-        reply = await self._inner.send(plain, wire, stream.add)
+        reply = await self.inner.send(plain, wire, stream.add)
         message, names = reply.message, {tool.name for tool in request.tools}
         answer, written = self._syntax.read(message.text, names, cut_short=message.stop != "end")
         stream.finish(message.text, answer)
@@ -48,9 +40,6 @@ class TextProtocol(Provider):
             *(_with_id(call, wire, position) for position, call in enumerate(calls)),
         )
         return replace(reply, message=replace(message, parts=parts))
-
-    async def aclose(self) -> None:
-        await self._inner.aclose()
 
 
 def _with_id(call: ToolCall, wire: WireRequest, position: int) -> ToolCall:
