@@ -1,0 +1,154 @@
+"""The usual `{"mcpServers": ...}` file, as people save it for any agent."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, structs
+
+from ..errors import InvalidInput
+from ..redaction import secrets_in
+from ..schemas import load_json
+from ..sources import Source
+
+Seconds = Annotated[float, Meta(gt=0)]
+Scalar = str | int | float | bool
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{input:[^}]*\}")
+_SYNONYMS = {"serverUrl": "url", "httpUrl": "url", "transport": "type", "transportType": "type"}
+_TYPES = {"stdio": "command", "http": "url", "streamablehttp": "url"}  # and the key that each needs
+
+
+class Entry(Struct, frozen=True, rename="camel"):
+    """One server as it is written."""
+
+    type: str = ""
+    description: str = ""
+    command: str = ""
+    args: tuple[Scalar, ...] = ()
+    env: dict[str, Scalar] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, Scalar] = {}
+    start_timeout: Seconds = 60
+    call_timeout: Seconds = 300
+
+
+class Server(Struct, frozen=True):
+    """An entry with its variables filled in."""
+
+    name: str
+    command: str
+    args: list[str]
+    env: dict[str, str]
+    cwd: str
+    url: str
+    headers: dict[str, str]
+    secrets: dict[str, str]  # value to name
+    start_timeout: float
+    call_timeout: float
+
+
+class Config(Struct, frozen=True):
+    name: str
+    entry: Entry
+    ignored: tuple[str, ...]  # keys that mean something to other agents only
+
+    def expand(self, environ: Mapping[str, str], workspace: str) -> Server:
+        variables, secrets = {**environ, "workspaceFolder": workspace}, {}
+
+        def value_of(found: re.Match[str]) -> str:
+            name, default = found.groups()
+            if name is None:
+                raise invalid(self.name, f"nobody is asked for {found[0]}. Write ${{VARIABLE}} instead.")
+            value = variables.get(name)
+            if not value and default is not None:
+                return default
+            if value is None:
+                raise invalid(self.name, f"{name} is not set. Set it, or write ${{{name}:-default}}.")
+            # A folder is no secret, and the model could use no path in it if it were redacted.
+            if not (os.path.isabs(value) and os.path.isdir(value)):
+                secrets[value.strip()] = name
+            return value
+
+        def fill(value: Scalar) -> str:
+            return _VARIABLE.sub(value_of, value) if isinstance(value, str) else str(value).lower()
+
+        entry = self.entry
+        command, args, cwd, url = (
+            fill(entry.command),
+            [*map(fill, entry.args)],
+            fill(entry.cwd),
+            fill(entry.url),
+        )
+        env = {name: fill(value) for name, value in entry.env.items()}
+        headers = {name: fill(value).strip() for name, value in entry.headers.items()}
+        # As in "Bearer TOKEN", where a server may echo the token alone.
+        in_headers = {part: name for name, text in headers.items() for part in (text, text.split(" ")[-1])}
+        secrets = secrets_in({**env, "url": url}) | in_headers | secrets
+        return Server(
+            self.name, command, args, env, cwd, url, headers, secrets, entry.start_timeout, entry.call_timeout
+        )
+
+
+def invalid(server: str, problem: str) -> InvalidInput:
+    return InvalidInput(f"MCP server '{server}': {problem}", code="mcp")
+
+
+def server_name(written: str) -> str:
+    """One word with no wildcard, so that a rule can name it."""
+    return re.sub(r"[^\w.-]", "_", written.strip()) or "_"
+
+
+def load_configs(source: Source) -> dict[str, Config]:
+    document = load_json(source)
+    entries = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
+    if not isinstance(entries, dict):
+        raise InvalidInput(f'{source.name}: expected {{"mcpServers": {{"NAME": {{"command": ...}}}}}}.')
+    try:
+        return parse_configs(entries)
+    except InvalidInput as error:
+        raise InvalidInput(f"{source.name}: {error.message}", code=error.code) from None
+
+
+def parse_configs(entries: Mapping[str, Any]) -> dict[str, Config]:
+    """Less those that are turned off."""
+    configs: dict[str, Config] = {}
+    for written, entry in entries.items():
+        name = server_name(written)
+        if not isinstance(entry, Mapping):
+            raise invalid(name, "expected an object with a `command` or a `url`.")
+        given: dict[str, Any] = {
+            _SYNONYMS.get(key, key): value for key, value in entry.items() if value is not None
+        }
+        if _switch(name, given.pop("disabled", False)) or not _switch(name, given.pop("enabled", True)):
+            continue
+        if name in configs:
+            raise invalid(name, "two servers go by this name.")
+        known = {field.encode_name for field in structs.fields(Entry)}
+        configs[name] = Config(name, _entry(name, given), tuple(key for key in given if key not in known))
+    return configs
+
+
+def _switch(name: str, value: object) -> bool:
+    try:
+        return msgspec.convert(value, bool, strict=False)
+    except msgspec.ValidationError:
+        raise invalid(name, "`disabled` and `enabled` are true or false.") from None
+
+
+def _entry(name: str, given: Mapping[str, Any]) -> Entry:
+    try:
+        entry = msgspec.convert(given, Entry)
+    except msgspec.ValidationError as error:
+        raise invalid(name, f"{error}.") from None
+    if bool(entry.command) == bool(entry.url):
+        raise invalid(name, "give either a `command` or a `url`.")
+    if kind := re.sub("[-_]", "", entry.type.lower()):
+        if kind not in _TYPES:
+            raise invalid(name, f"the type '{entry.type}' is not supported. Use stdio, or http (streamable).")
+        if not getattr(entry, _TYPES[kind]):
+            raise invalid(name, f"the type '{entry.type}' needs a `{_TYPES[kind]}`.")
+    return entry

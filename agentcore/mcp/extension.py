@@ -1,0 +1,168 @@
+"""MCP servers' tools for an agent."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InvalidInput
+from ..extension import Extension
+from ..policy.rules import Effect
+from ..redaction import Redactor, secrets_in
+from ..run import Run
+from ..sources import Source
+from ..tooling import Tool
+from .config import Config, invalid, load_configs, parse_configs, server_name
+
+if TYPE_CHECKING:
+    from .connection import Connection
+    from .tool import McpTool
+
+
+class McpServers(Extension):
+    """`servers` is a config file, or what its `mcpServers` would hold.
+
+    They start with the first turn or preview, and end when the agent shuts down.
+    """
+
+    def __init__(
+        self,
+        servers: str | os.PathLike[str] | Mapping[str, Mapping[str, Any]] | None = None,
+        *,
+        repository: str | os.PathLike[str] = ".",
+    ) -> None:
+        self._file: str | None = None
+        if servers is None or isinstance(servers, Mapping):
+            self._configs = parse_configs(servers or {})
+        else:
+            source = Source.named(servers, os.fspath(repository))
+            self._configs = load_configs(source)
+            self._file = None if source.commit else source.path
+        self._surroundings: tuple[Mapping[str, str], str] | None = None  # the agent's variables and workspace
+        self._connections: dict[str, Connection] = {}  # those that are still starting too
+        self._tools: dict[str, list[McpTool]] = {}  # by server
+        self._runs: set[Run] = set()
+
+    @property
+    def files(self) -> Sequence[str]:
+        return [self._file] if self._file else []
+
+    async def attach(self, name: str, server: Mapping[str, Any]) -> None:
+        """A running turn has its tools from the next model call. Before any turn, it is only noted."""
+        for config in parse_configs({name: server}).values():
+            if config.name in self._configs:
+                raise invalid(config.name, "it is attached already.")
+            self._configs[config.name] = config
+            if self._surroundings:
+                try:
+                    await self._start([config], self._runs)
+                except BaseException:
+                    if self._configs.get(config.name) is config:
+                        await self.detach(config.name)
+                    raise
+
+    async def detach(self, name: str) -> None:
+        if self._configs.pop(name := server_name(name), None) is None:
+            raise invalid(name, "it is not attached.")
+        await self._stop([name])
+
+    def tools(self, run: Run) -> Sequence[Tool[Any]]:
+        return [tool for name in sorted(self._tools) for tool in self._tools[name]]
+
+    @asynccontextmanager
+    async def lifetime(self, run: Run) -> AsyncIterator[None]:
+        if run.id is not None:  # a child uses what its parent has started
+            yield
+            return
+        self._surroundings = self._surroundings or (run.settings.environ, run.settings.workspace)
+        if self._surroundings[1] != run.settings.workspace:
+            raise InvalidInput("These MCP servers run for another workspace. Give each its own McpServers.")
+        self._runs.add(run)
+        try:
+            await self._start([*self._configs.values()], [run])
+            yield
+        finally:
+            self._runs.remove(run)
+
+    def options(self) -> dict[str, Any]:
+        return {"mcp_servers": sorted(self._configs)}
+
+    async def aclose(self) -> None:
+        if not self._runs:  # else another agent is using them, and closes them in its turn
+            self._surroundings = None
+            await self._stop([*self._connections])
+
+    async def _start(self, configs: Sequence[Config], runs: Iterable[Run]) -> None:
+        connections = self._connect(configs)
+        try:
+            await asyncio.gather(*(connection.started() for connection in connections))
+            for connection in connections:
+                self._adopt(connection)
+        except InvalidInput:
+            await self._stop([config.name for config in configs if config.name not in self._tools])
+            raise
+        for run in runs:
+            for config, connection in zip(configs, connections, strict=True):
+                _keep_secret(run, connection.server.secrets)
+                for problem in _problems(run, config, connection, self._tools[config.name]):
+                    run.warn("mcp", connection.redact(f"MCP server '{config.name}': {problem}"))
+
+    def _connect(self, configs: Sequence[Config]) -> "list[Connection]":
+        """Every variable is filled in before any server starts."""
+        assert self._surroundings
+        environ, workspace = self._surroundings
+        new = [
+            config.expand(environ, workspace) for config in configs if config.name not in self._connections
+        ]
+        for server in new:
+            from .connection import Connection
+            from .transports import Site
+
+            site = Site(environ, workspace, self._file and os.path.dirname(self._file))
+            self._connections[server.name] = Connection(server, site)
+        return [self._connections[config.name] for config in configs]
+
+    def _adopt(self, connection: "Connection") -> None:
+        from .tool import McpTool
+
+        name = connection.server.name
+        if self._connections.get(name) is not connection:
+            raise invalid(name, "it was detached while it started.")
+        if name not in self._tools:
+            tools = [McpTool(connection, listed) for listed in connection.listing.tools.values()]
+            taken = {tool.name for others in self._tools.values() for tool in others}
+            if clash := sorted(taken & {tool.name for tool in tools}):
+                raise invalid(name, f"another server has a tool {clash[0]} too. Rename one of the two.")
+            self._tools[name] = tools
+
+    async def _stop(self, names: Iterable[str]) -> None:
+        closing = []
+        for name in names:
+            self._tools.pop(name, None)
+            if connection := self._connections.pop(name, None):
+                closing.append(connection.close())
+        await asyncio.gather(*closing)
+
+
+def _keep_secret(run: Run, secrets: Mapping[str, str]) -> None:
+    """From every tool's output and every message: the model could read the config, too."""
+    known = run.state.setdefault(_keep_secret, secrets_in(run.settings.environ) | run.commons.keys)
+    known.update(secrets)
+    run.commons.redact = Redactor(known)
+
+
+def _problems(run: Run, config: Config, connection: "Connection", tools: Sequence[Tool[Any]]) -> list[str]:
+    problems = [*connection.listing.warnings]
+    if config.ignored:
+        problems.append(f"these keys mean nothing here, and are ignored: {', '.join(config.ignored)}.")
+    decisions = {run.engine.judge(Effect("tool", tool.name), declared=False).decision for tool in tools}
+    if not tools:
+        problems.append("it has no tools.")
+    elif "allow" not in decisions and not ("ask" in decisions and run.can_ask):
+        pattern = f"mcp.{config.name}.*"
+        remedy = f"Add --allow 'tool:{pattern}', or the rule `{{decision: allow, tool: {pattern}}}`."
+        problems.append(
+            f"none of its tools is allowed. {remedy if 'ask' in decisions else 'The policy denies them all.'}"
+        )
+    return problems

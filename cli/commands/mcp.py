@@ -1,0 +1,161 @@
+"""`agent mcp`."""
+
+import os
+import re
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..options import with_options
+
+if TYPE_CHECKING:
+    from agentcore import Agent
+
+    from ..config import Setup
+
+group = typer.Typer(name="mcp", no_args_is_help=True, help="Offer this agent to other programs.")
+
+TOKEN_VARIABLE = "AGENT_MCP_TOKEN"
+
+EXAMPLES = f"""Examples:
+
+agent mcp serve -m anthropic:claude-opus-5-5 -p review -w ~/project
+
+{TOKEN_VARIABLE}=$(cat token) agent mcp serve --http 8765 -c agent.yaml"""
+
+# Each would have calls share one file, or take the streams that carry the protocol.
+_FOR_ONE_RUN = ("output", "transcript", "session", "resume", "ephemeral", "patch", "mode")
+_PARALLEL_CALLS = 4
+
+
+@group.command(epilog=EXAMPLES)
+@with_options(without=_FOR_ONE_RUN)
+def serve(
+    context: typer.Context,
+    http: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[HOST:]PORT",
+            help=f"Serve HTTP, on loopback by default, to callers with the token in {TOKEN_VARIABLE}.",
+        ),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Be an MCP server with one tool, `run`. Callers give the prompt, and these options fix all else."""
+    import asyncio
+
+    from agentcore import InvalidInput
+    from agentcore.mcp import serve_http, serve_stdio
+
+    from .. import console
+    from ..assembly import build_provider
+    from ..config import resolve
+    from ..prompt import build_prompt, read_variables
+
+    context.obj["output"] = "text"  # so that no error is printed on stdout
+    listener = None if http is None else _listener(http)
+    setup = _fixed(resolve(flags))
+    if http is None and "-" in setup.options.var_file.values():
+        raise InvalidInput("--var-file cannot read stdin, which carries the protocol.")
+    build_provider(setup).check()
+    variables = read_variables(setup)
+
+    def render(prompt: str) -> str:
+        return build_prompt(setup, prompt, variables)
+
+    def make_agent() -> "Agent":
+        return _agent_for_one_call(setup, variables)
+
+    async def check_and_serve() -> None:
+        render("A prompt")
+        async with make_agent() as agent:  # a mistake in the options shows now, and not at the first call
+            await agent.tools()
+        shared: dict[str, Any] = {"render": render, "parallel": 1 if _may_write(setup) else _PARALLEL_CALLS}
+        if listener is None:
+            await serve_stdio(make_agent, **shared)
+        else:
+            await serve_http(
+                make_agent, on_listening=lambda url: console.err(f"listening on {url}"), **listener, **shared
+            )
+
+    raise typer.Exit(asyncio.run(_until_signalled(check_and_serve)))
+
+
+def _listener(address: str) -> dict[str, Any]:
+    from agentcore import InvalidInput
+
+    if not (found := re.fullmatch(r"(?:\[?([^\[\]]*)\]?:)?([0-9]+)", address.strip())):
+        raise InvalidInput(f"--http: '{address}' is not [HOST:]PORT, as in 8765 or 0.0.0.0:8765.")
+    if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
+        raise InvalidInput(
+            f"--http needs a bearer token in {TOKEN_VARIABLE}, as from `openssl rand -hex 32`."
+        )
+    return {"host": found[1] or "127.0.0.1", "port": int(found[2]), "token": token}
+
+
+def _fixed(setup: "Setup") -> "Setup":
+    """Some files are read again for each call, so a ref that one call could move is pinned to its commit."""
+    from msgspec import structs
+
+    from agentcore.sources import Source
+
+    def pinned(name: str | None) -> str | None:
+        source = name and Source.named(name, setup.workspace)
+        return f"git:{source.commit}:{source.path}" if source and source.commit else name
+
+    options = setup.options
+    changes: dict[str, Any] = dict.fromkeys(_FOR_ONE_RUN)
+    changes |= {key: pinned(getattr(options, key)) for key in ("mcp_config", "schema", "system_template")}
+    changes["profiles"] = {
+        name: structs.replace(profile, policy=pinned(profile.policy))
+        for name, profile in options.profiles.items()
+    }
+    return structs.replace(setup, options=structs.replace(options, **changes))
+
+
+def _may_write(setup: "Setup") -> bool:
+    """Whether anything in a call could change the workspace, the policy notwithstanding."""
+    options = setup.options
+    if options.mcp_config or options.executors or setup.hooks or options.sandbox_fallback == "allow":
+        return True
+    grants_writing = any(rule.kind == "write" and rule.decision == "allow" for rule in setup.policy.rules)
+    return grants_writing and not options.isolate
+
+
+def _agent_for_one_call(setup: "Setup", variables: dict[str, Any]) -> "Agent":
+    from msgspec import structs
+
+    from agentcore.folders import state_folder, unique_name
+
+    from ..assembly import build_agent, build_provider
+    from ..progress import Progress
+
+    stem = os.path.join(state_folder(os.environ), "transcripts", unique_name())
+    if setup.options.isolate:  # or the call's changes would be lost with its copy
+        setup = structs.replace(setup, options=structs.replace(setup.options, patch=f"{stem}.patch"))
+    progress = Progress(quiet=bool(setup.options.quiet))
+    agent = build_agent(setup, build_provider(setup), variables, progress, transcript=f"{stem}.jsonl")
+    agent.subscribe(progress)
+    return agent
+
+
+async def _until_signalled(work: Callable[[], Coroutine[Any, Any, None]]) -> int:
+    """Gives the exit code. Only the first signal counts, so that the clean-up is not cut short."""
+    import asyncio
+
+    from ..running import on_signals
+
+    task, exit_code = asyncio.create_task(work()), 0
+
+    def stop(number: int) -> None:
+        nonlocal exit_code
+        if not exit_code:
+            exit_code = 128 + number
+            task.cancel()
+
+    on_signals(stop)
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
+    return exit_code
