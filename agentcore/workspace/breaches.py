@@ -8,11 +8,14 @@ from contextlib import ExitStack, suppress
 from msgspec import Struct
 
 from ..policy.engine import Engine
-from ..policy.rules import Decision
+from ..policy.rules import NO_RULE, Decision
 from ..programs import is_within
+from .new_repositories import is_inert, own_stores
 from .snapshot import Snapshot, Stat, scan, unlock
 
 MAX_BACKUP_BYTES = 512 << 20
+
+_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
 
 
 class Breach(Struct, frozen=True):
@@ -33,6 +36,7 @@ class Watch:
             if found.is_link and not self._judge(path, found).allowed
         }
         self._copies: dict[str, str] = {}
+        self._stores = own_stores(engine.places.workspace)
 
     def back_up(self, guarded: Iterable[str]) -> None:
         """Copy these files and folders, which this sandbox cannot keep commands from changing."""
@@ -53,20 +57,18 @@ class Watch:
         self, now: Snapshot, exposed: Callable[[str], bool], exempt: Collection[str]
     ) -> list[tuple[str, Decision]]:
         """`exposed` says where commands could write: a change anywhere else is somebody else's."""
-        offences = []
-        for path in self._before.touched(now):
-            absolute = f"{self.root}/{path}"
-            decision = self._judge(path, now.get(path) or self._before[path])
-            if decision.allowed or not exposed(absolute) or self._is_intact(path, now.get(path)):
-                continue
-            if not any(is_within(absolute, spared) for spared in exempt):
-                offences.append((path, decision))
-        return offences
+        return [found for found in self._unallowed(now, exposed, exempt) if not self._is_litter(*found)]
 
     def undo(
         self, now: Snapshot, exposed: Callable[[str], bool], exempt: Collection[str], aside: Callable[[], str]
     ) -> list[Breach]:
-        offences = self.offences(now, exposed, exempt)
+        """Caches are removed without a word, from the disk and from `now`."""
+        offences = []
+        for path, decision in self._unallowed(now, exposed, exempt):
+            if self._is_litter(path, decision) and self._remove(path):
+                del now[path]
+            else:
+                offences.append((path, decision))
         # All go before any comes back: a link may stand where a folder has to be.
         moved = {path: self._move_aside(path, aside()) for path, _ in offences if path in now}
         return [
@@ -79,8 +81,47 @@ class Watch:
             for path, decision in offences
         ]
 
+    def _unallowed(
+        self, now: Snapshot, exposed: Callable[[str], bool], exempt: Collection[str]
+    ) -> list[tuple[str, Decision]]:
+        offences = []
+        for path in self._before.touched(now):
+            absolute = f"{self.root}/{path}"
+            decision = self._judge(path, now.get(path) or self._before[path])
+            if decision.allowed or not exposed(absolute) or self._is_intact(path, now.get(path)):
+                continue
+            if not any(is_within(absolute, spared) for spared in exempt) and not self._starts_repository(
+                path
+            ):
+                offences.append((path, decision))
+        return offences
+
     def _judge(self, path: str, found: Stat) -> Decision:
         return self._engine.paths.judge_entry(f"{self.root}/{path}", is_link=found.is_link)
+
+    def _rules_against(self, path: str) -> set[str]:
+        absolute = f"{self.root}/{path}"
+        rules = self._engine.paths.matching("write", absolute, absolute)
+        return {rule.name for rule in rules if rule.decision != "allow"}
+
+    def _is_litter(self, path: str, decision: Decision) -> bool:
+        """A new file in a tool's cache, which no rule speaks of."""
+        is_cached = not _CACHES.isdisjoint(path.split("/")[:-1])
+        is_new = path not in self._before
+        return is_cached and is_new and decision.rule == NO_RULE and not self._rules_against(path)
+
+    def _starts_repository(self, path: str) -> bool:
+        """Whether it is a harmless file of a new repository, in a place where one may be made."""
+        above, separator, name = f"/{path}".rpartition("/.git/")
+        git_dir = f"{above}/.git"[1:]
+        if not separator or git_dir in self._before.folders or git_dir in self._before:
+            return False
+        head = f"{self.root}/{git_dir}/HEAD"
+        return (
+            self._rules_against(path) == {"git-config"}
+            and self._engine.paths.judge("write", head, head).allowed
+            and is_inert(os.path.dirname(head), name, self._stores)
+        )
 
     def _is_intact(self, path: str, found: Stat | None) -> bool:
         """A new hard link or a `touch` changes a file's marks, but not the file."""
@@ -92,22 +133,26 @@ class Watch:
             return copy.read() == file.read()
 
     def _move_aside(self, path: str, aside: str) -> str | None:
+        target = os.path.join(aside, self._engine.places.display(f"{self.root}/{path}").lstrip("/"))
+        return target if self._remove(path, keep_at=target) else None
+
+    def _remove(self, path: str, keep_at: str | None = None) -> bool:
         source = f"{self.root}/{path}"
-        target = os.path.join(aside, self._engine.places.display(source).lstrip("/"))
         with suppress(OSError), ExitStack() as unlocked:
             for depth in range(path.count("/") + 1):
                 folder = "/".join([self.root, *path.split("/")[:depth]])
                 if not os.access(folder, os.W_OK | os.X_OK):
                     unlock(folder, unlocked)
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            if os.path.islink(source) or os.path.isfile(source):
-                shutil.move(source, target)
+            # A pipe or socket holds nothing to keep.
+            if keep_at and (os.path.islink(source) or os.path.isfile(source)):
+                os.makedirs(os.path.dirname(keep_at), exist_ok=True)
+                shutil.move(source, keep_at)
             else:
-                os.unlink(source)  # a pipe or socket holds nothing to keep
+                os.unlink(source)
         if os.path.lexists(source):
-            return None
+            return False
         self._remove_emptied(os.path.dirname(source))
-        return target
+        return True
 
     def _remove_emptied(self, folder: str) -> None:
         with suppress(OSError):

@@ -80,10 +80,36 @@ def test_a_glob_allows_its_files_but_no_others_and_not_the_transcript(backend_st
     for name in ("docs/old.md", "docs/conf.py"):
         stage.write(name, "old\n")
     write = "echo planted | tee docs/old.md docs/new.md docs/conf.py docs/new.py"
-    commands = {"write": write, "tamper": "tee -a log.md <<< forged"}
+    caches = "mkdir -p .pytest_cache/v docs/__pycache__ && touch .pytest_cache/v/ids docs/__pycache__/a.pyc"
+    commands = {"write": write, "caches": caches, "tamper": "tee -a log.md <<< forged"}
     ran = stage.commands(commands, "--transcript", "log.md", policy=stage.outside("glob.yaml", GLOB))
     assert (ran.code, ran.json["changed_files"]) == (3, ["docs/new.md", "docs/old.md"])
     assert (stage / "docs/conf.py").read_text() == "old\n"
     assert_undone(stage, ran, "docs/new.py")
+    assert ran.said["caches"] == "(no output)" and "cache" not in str(ran.json["denials"])
+    assert not (stage / ".pytest_cache").exists() and not (stage / "docs/__pycache__").exists()
     forged = "forged" in (stage / "log.md").read_text().split("\n")
     assert forged == ("Rule run-files is not held" in ran.stderr) == (not stage.has_mounts)
+
+
+def test_a_new_repository_may_have_only_an_inert_config_and_a_denied_cache_is_a_breach(tmp_path):
+    stage = Stage(tmp_path, "bwrap")
+    harmful = {
+        "monitor": "git config core.fsmonitor ./evil",
+        "helper": "git remote add origin ext::./evil",
+        "one-line": "tee -a .git/config <<< '[user][core]pager=./evil'",
+        "linked": "mv .git/config kept && ln -s ../kept .git/config",
+        "denied": "true",
+    }
+    commands = {name: f"git init -q {name} && cd {name} && {change}" for name, change in harmful.items()}
+    commands["top"] = "git init -q && git config user.name A && git remote add origin git@example.org:a/b"
+    commands["borrow"] = "git init -q borrow && tee borrow/.git/objects/info/alternates <<< /other/objects"
+    commands["cache"] = "mkdir -p denied/__pycache__ && touch denied/__pycache__/a.pyc"
+    ran = stage.commands(commands, "--deny", "write:denied/**/{config,*.pyc}")
+    assert {denial["subject"] for denial in ran.json["denials"]} == {
+        *(f"{name}/.git/config" for name in harmful),
+        "borrow/.git/objects/info/alternates",
+        "denied/__pycache__/a.pyc",
+    }
+    assert not list(stage.workspace.glob("[!b]*/.git/config"))
+    assert stage.git("config", "remote.origin.url") == "git@example.org:a/b\n"

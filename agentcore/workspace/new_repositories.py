@@ -1,0 +1,63 @@
+"""Telling what `git init` and `git clone` write from a config that would make a later git run something."""
+
+import os
+import re
+from collections.abc import Collection
+
+from ..git import Repository
+from ..programs import is_within
+from . import nofollow
+from .alternates import borrowed_by
+from .git_config import Setting, parse_config
+
+_MAX_BYTES = 64 << 10
+_NAME = r"\w[\w./+@-]*"
+_HOST = r"(?:\w[\w.:-]*@)?\w[\w.-]*"
+# No `helper::address`, unknown scheme or leading dash: each names a program or an option.
+_PLAIN_URL = rf"(?:https?|ssh|git)://{_HOST}(?::\d+)?/[\w./~+@-]*|{_HOST}:\w[\w./~+@-]*|(?:file://)?[./][^:]*"
+_INERT = {
+    r"core\.repositoryformatversion": "[01]",
+    r"core\.(?:filemode|bare|logallrefupdates|symlinks|ignorecase|precomposeunicode)": "true|false",
+    r"extensions\.(?:objectformat|refstorage)": "sha1|sha256|files|reftable",
+    r"user\.(?:name|email)": ".*",
+    rf"remote\.{_NAME}\.url": _PLAIN_URL,
+    rf"remote\.{_NAME}\.fetch": r"\+?refs/[\w./+@*-]+:refs/[\w./+@*-]+",
+    rf"remote\.{_NAME}\.tagopt": "--no-tags",
+    rf"branch\.{_NAME}\.remote": r"\.|\w[\w.-]*",
+    rf"branch\.{_NAME}\.merge": f"refs/{_NAME}",
+}
+
+
+def own_stores(workspace: str) -> list[str]:
+    """Where the workspace's objects lie. In a sandbox they are borrowed, and a clone inherits the loan."""
+    source = Repository.at(workspace)
+    return [source.common_dir, *borrowed_by(f"{source.common_dir}/objects")] if source else []
+
+
+def is_inert(git_dir: str, name: str, stores: Collection[str]) -> bool:
+    """Whether this protected file of a new repository certainly holds only what git writes by itself."""
+    if name not in ("config", "objects/info/alternates") or (text := _text(f"{git_dir}/{name}")) is None:
+        return False
+    if name == "config":
+        return all(map(_is_inert_setting, parse_config(text)))
+    return all(
+        line == os.path.realpath(line) and any(is_within(line, store) for store in stores)
+        for line in text.splitlines()
+    )
+
+
+def _is_inert_setting(setting: Setting) -> bool:
+    return any(
+        re.fullmatch(key, setting.key) and re.fullmatch(value, setting.value) for key, value in _INERT.items()
+    )
+
+
+def _text(path: str) -> str | None:
+    """None unless it is a small regular file of plain lines."""
+    try:
+        with nofollow.open_file(path) as file:
+            data = file.read(_MAX_BYTES + 1)
+        text = data.decode()
+    except (OSError, UnicodeDecodeError):
+        return None
+    return text if len(data) <= _MAX_BYTES and re.sub("[\t\n]", "", text).isprintable() else None
