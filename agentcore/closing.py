@@ -50,6 +50,8 @@ async def conclude(run: Run, error: AgentError | None, announce_start: Callable[
             run.warn("breach", report)
         if lost_refs:
             run.warn("git_not_updated", lost_refs)
+        if commons.git and (unfinished := commons.git.unfinished()):
+            run.warn("git_unfinished", unfinished)
         ended = log.record(ended)
     except TranscriptError as unwritable:
         failure = Failure.of(unwritable)

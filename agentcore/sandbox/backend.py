@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ..policy.paths import Access
 from ..policy.rules import Decision
+from ..workspace.alternates import Alternates
 from .diagnosis import Problem
 from .layout import Layout, Mount
 from .ruleset import Ruleset
@@ -29,6 +30,7 @@ class GitMounts(Struct, frozen=True):
     borrowed: dict[str, str]  # a name in `private`, and the real folder that stands there read-only
     unreadable: dict[str, Mount]  # what the policy hides in the real folder, and so was not copied
     holds_credentials: bool  # in the real config; the private one has none
+    alternates: Alternates
 
 
 class Host(Struct, frozen=True):
@@ -38,6 +40,7 @@ class Host(Struct, frozen=True):
     landlock_abi: int = 0
     top_level: tuple[str, ...] = ()  # all in the root folder but links
     identities: dict[str, Identity] = {}  # of the mounts that are there, with no link on the way
+    link_targets: dict[str, str] = {}  # where each of the layout's links ends
     denials: dict[str, Decision] = {}  # why each mount takes away from the one around it
 
 
@@ -48,6 +51,7 @@ class Plan(Struct, frozen=True):
     folder: str  # this sandbox's own, on the host
     git: GitMounts | None
     proxied: bool  # commands reach listed hosts through our proxy
+    original: str | None = None  # the folder that the workspace is a copy of, which must stay out of reach
     host: Host = Host()  # filled in by `Sandbox.attempt`
 
     @property

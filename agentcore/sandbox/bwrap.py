@@ -13,7 +13,7 @@ _ISOLATION = (
     "--new-session",
     "--die-with-parent",
     "--as-pid-1",  # the first process of a namespace cannot be signalled from inside it
-    *("--hostname", "sandbox"),
+    *("--hostname", "localhost"),  # programs look their own name up, and this one always resolves
 )
 _BIND = {Access.READ: "--ro-bind", Access.WRITE: "--bind"}
 
@@ -28,6 +28,8 @@ def _launch(plan: Plan, program: str) -> Launch:
     steps = [(path, ["--bind", source, path]) for path, source in own.items()]
     steps += [("/proc", ["--proc", "/proc"]), ("/dev", ["--dev", "/dev"])]
     steps += [(path, ["--symlink", target, path]) for path, target in layout.links.items()]
+    if plan.original and not layout.holder(plan.original):  # virtual environments hold absolute paths
+        steps.append((plan.original, ["--symlink", plan.workspace, plan.original]))
     steps += _mounts(plan)
     argv = [program, *_ISOLATION]
     for _, step in sorted(steps, key=lambda step: step[0].split("/")):
@@ -69,8 +71,7 @@ def _mounts(plan: Plan) -> Iterator[tuple[str, list[str]]]:
 
 def _git_folder(git: GitMounts) -> list[str]:
     argv = [_BIND[Access.WRITE if git.writable else Access.READ], git.private, git.real]
-    guarded = {name: f"{git.private}/{name}" for name in ("config", "hooks")} | git.borrowed
-    for name, source in guarded.items():
+    for name, source in ({"hooks": f"{git.private}/hooks"} | git.borrowed).items():
         argv += ["--ro-bind", source, f"{git.real}/{name}"]
     return argv
 

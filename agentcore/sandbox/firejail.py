@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from ..policy.paths import Access
 from ..programs import is_within
 from . import diagnosis, ruleset, seccomp
-from .backend import Backend, Hardening, Launch, Plan, Unsupported
+from .backend import Backend, Hardening, Host, Launch, Plan, Unsupported
 from .in_place import launch_in_place, layout_in_place
 from .layout import Layout, Mount
 
@@ -52,7 +52,7 @@ def _launch(plan: Plan, program: str) -> Launch:
         [program, "--quiet", f"--profile={_exactly(profile)}"],
         hardening,
         tuple(not_held),
-        files={profile: "".join(f"{line}\n" for line in _profile(layout, plan.host.top_level))},
+        files={profile: "".join(f"{line}\n" for line in _profile(layout, plan.host))},
         holds_mounts=True,
     )
 
@@ -64,17 +64,23 @@ def _is_checkable(layout: Layout, path: str) -> bool:
     return bool(layout.access(path) or not _shown_below(layout, path))
 
 
-def _profile(layout: Layout, top_level: tuple[str, ...]) -> Iterator[str]:
+def _profile(layout: Layout, host: Host) -> Iterator[str]:
     yield from _ISOLATION
-    tops = [top for top in top_level if top not in ("/dev", "/proc")]
+    tops = [top for top in host.top_level if top not in ("/dev", "/proc")]
     emptied = [top for top in tops if _is_emptied(layout, top)]
+    # A link brings all of its target along. A hidden target is covered again if the link is the way to
+    # something shown in it, and otherwise the link is left out.
+    hidden = {link: target for link, target in host.link_targets.items() if not layout.access(target)}
+    ways = {link: to for link, to in hidden.items() if to not in ("/", *tops) and _shown_below(layout, to)}
     for top in emptied:
-        for path in _shown_below(layout, top) or [f"{top}/agent-shows-nothing-here"]:
+        shown = [path for path in _shown_below(layout, top) if path in ways or path not in hidden]
+        for path in shown or [f"{top}/agent-shows-nothing-here"]:
             yield f"whitelist {_exactly(path)}"
     yield from (f"blacklist /run/firejail/{name}" for name in _RECORDS)
 
     pins = layout.pins()
     mounts = {top: Mount(layout.access(top), is_folder=True) for top in tops} | layout.mounts
+    mounts |= dict.fromkeys(ways.values(), Mount(Access.NONE, is_folder=True))
     for path in sorted(mounts.keys() - {"/", *emptied}, key=lambda path: path.split("/")):
         if mounts[path].access is Access.NONE:
             yield from _hide(layout, path)

@@ -15,12 +15,14 @@ from ..policy.engine import Engine
 from ..policy.paths import Access
 from ..policy.rules import Effect, Kind
 from ..programs import is_within
+from ..workspace.alternates import Alternates, find_alternates
 from ..workspace.snapshot import Stat, scan
 from .backend import GitMounts
 from .layout import Mount
 
 _SHARED_OBJECTS = "shared-objects"
-_COPIED_FOLDERS = ("refs", "logs", "reftable", "info", "rebase-merge", "rebase-apply", "sequencer")
+_OPERATIONS = {"rebase-merge": "rebase", "rebase-apply": "rebase or am", "sequencer": "cherry-pick or revert"}
+_COPIED_FOLDERS = ("refs", "logs", "reftable", "info", *_OPERATIONS)
 _REFS = r"packed-refs|(?:logs/)?refs/(?!replace/).+|reftable/[\w.-]+"
 _STATE = r"HEAD|logs/HEAD|index|sharedindex\.\w+|(?:ORIG|MERGE|CHERRY_PICK|REVERT)_HEAD|MERGE_(?:MSG|MODE)"
 _FINISHED = r"(?:rebase-merge|rebase-apply|sequencer)/.+|AUTO_MERGE|REBASE_HEAD"  # may go, but not come
@@ -69,7 +71,11 @@ class GitView:
             if not any(is_within(self._real(name), folder) for folder in unreadable)
         }
         credentials = bool(re.search(_CREDENTIALS, self.repository.config()))
-        return GitMounts(common, self._private, git_dir, writable, self._borrowed, unreadable, credentials)
+        has_objects = _SHARED_OBJECTS in self._borrowed
+        alternates = find_alternates(self._objects, engine.paths) if has_objects else Alternates()
+        return GitMounts(
+            common, self._private, git_dir, writable, self._borrowed, unreadable, credentials, alternates
+        )
 
     def mask(self, hidden: Collection[str]) -> None:
         """Keep git from taking masked files for emptied or new ones."""
@@ -115,6 +121,20 @@ class GitView:
         for name in (name for name in changed if name not in refused):
             self._replace(name)
         return refused
+
+    def unfinished(self) -> str | None:
+        """A warning, if commands stopped midway in an operation. Its state lists commands, so it stays."""
+        for folder, operation in _OPERATIONS.items():
+            state = f"{self._inner}{folder}"
+            copied = {name: ours for name, (_, ours) in self._copied.items() if is_within(name, state)}
+            is_there = os.path.isdir(path := f"{self._private}/{state}") and not os.path.islink(path)
+            if is_there and copied != {f"{state}/{name}": found for name, found in scan(path).items()}:
+                return (
+                    f"The run ended in the middle of a git {operation}, which cannot be continued outside. "
+                    "HEAD may be detached, and files may hold conflicts. `git checkout --force BRANCH` "
+                    "discards them."
+                )
+        return None
 
     def _copy(self) -> None:
         for folder in ("objects/info", "hooks", "info", "refs"):

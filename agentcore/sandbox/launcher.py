@@ -26,8 +26,9 @@ _RESET_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ)  # Python ignores these, and
 
 
 class Launcher:
-    def __init__(self, control: _socket.socket, shell: str, max_processes: int) -> None:
-        self._control, self._shell, self._max_processes = control, shell, max_processes
+    def __init__(self, control: _socket.socket, shell: str, max_processes: int, max_memory: int) -> None:
+        self._control, self._shell = control, shell
+        self._max_processes, self._max_memory = max_processes, max_memory
         self._environment: dict[str, str] = {}
         self._running: dict[int, int] = {}  # process id to request number
         self._groups: dict[int, int] = {}  # request number to process group
@@ -46,12 +47,9 @@ class Launcher:
             if woken in ready:
                 os.read(woken, 4096)
             has_children = self._reap()
-            if self._max_processes and has_children and time.monotonic() - counted > _COUNT_EVERY:
+            if has_children and time.monotonic() - counted > _COUNT_EVERY:
                 counted = time.monotonic()
-                # RLIMIT_NPROC would not do: root is exempt, and it counts the user's other processes.
-                if len(_descendants()) > self._max_processes:
-                    self._control.sendall(b"crowded 0 0\n")
-                    self.kill_all()
+                self._hold_limits()
 
     def kill_all(self) -> None:
         if os.getpid() == 1:
@@ -64,6 +62,18 @@ class Launcher:
             if not self._reap():
                 return
             time.sleep(0.001)
+
+    def _hold_limits(self) -> None:
+        processes = _descendants()
+        # RLIMIT_NPROC would not do: root is exempt, and it counts the user's other processes.
+        if 0 < self._max_processes < len(processes):
+            self._control.sendall(b"crowded 0 0\n")
+            self.kill_all()
+            return
+        for process in processes:
+            if 0 < self._max_memory < _own_memory(process):
+                self._control.sendall(b"oversized 0 %d\n" % self._max_memory)
+                _kill(process)
 
     def _take_request(self) -> bool:
         header, attached, _, _ = self._control.recvmsg(4, _socket.CMSG_SPACE(4), _socket.MSG_WAITALL)
@@ -156,6 +166,16 @@ def _descendants(ancestor: int = 0) -> list[int]:
     return found[1:]
 
 
+def _own_memory(process: int) -> int:
+    """The bytes that it has in memory, less mapped files."""
+    try:
+        with open(f"/proc/{process}/statm", "rb") as pages:
+            _, resident, shared, *_ = map(int, pages.read().split())
+    except (OSError, ValueError):
+        return 0
+    return (resident - shared) * resource.getpagesize()
+
+
 def _limit(kind: int, amount: int) -> None:
     ceiling = resource.getrlimit(kind)[1]
     amount = amount if ceiling == resource.RLIM_INFINITY else min(amount, ceiling)
@@ -194,7 +214,7 @@ def main(setup: dict[str, "Any"]) -> None:
     control.sendmsg([b"ready 0 0\n"], attached)
     if proxy:
         proxy.close()
-    launcher = Launcher(control, setup["shell"], setup["max_processes"])
+    launcher = Launcher(control, setup["shell"], setup["max_processes"], setup["max_memory"])
     try:
         launcher.serve()
     finally:

@@ -43,6 +43,7 @@ class Process:
         self.output = output
         self.status: int | None = None
         self.crowded = False  # killed, with all others, for the limit on processes
+        self.notice = ""  # goes after the output
         self._loop.add_reader(pipe, self._read)
 
     async def wait(self) -> int:
@@ -60,6 +61,8 @@ class Process:
         for _ in range(_LEFT_IN_PIPE // _READ_BYTES):
             if not self._read():
                 break
+        if self.notice:
+            self.output.add(f"\n[{self.notice}]".encode())
         self.status = status
         self.output.close()
         self._ended.set()
@@ -199,6 +202,10 @@ class Link:
             elif verb == b"crowded":
                 for process in self._running.values():
                     process.crowded = True
+            elif verb == b"oversized":
+                allowed = f"{int(status) / (1 << 20):,.0f} MB"
+                for process in self._running.values():
+                    process.notice = f"A process was killed: the policy allows each {allowed} of memory."
             else:
                 self._ready.set()
 

@@ -13,6 +13,7 @@ from msgspec import structs
 from ..errors import InvalidInput, NoSandbox
 from ..policy.engine import Engine
 from ..policy.paths import Access
+from ..policy.policy import CommandLimits
 from ..programs import find_program, is_within
 from . import diagnosis, seccomp
 from .backend import Backend, GitMounts, Launch, Plan, Unsupported
@@ -66,6 +67,8 @@ def survey(engine: Engine, git: GitMounts | None) -> Layout:
     library = sysconfig.get_config_var("INSTSONAME")
     for path in (INTERPRETER, os.path.dirname(os.__file__), f"{sys.base_prefix}/lib/{library}"):
         layout.show(os.path.realpath(path))  # the launcher runs on this Python
+    for store in git.alternates.lent if git else ():
+        layout.show(store)
     return layout
 
 
@@ -192,13 +195,16 @@ def _setup(plan: Plan, engine: Engine, search_path: str, confines: bool) -> dict
             "the system's folders."
         )
     limits = engine.policy.limits
+    # RLIMIT_DATA counts pages that are never touched, of which a sanitizer maps terabytes.
+    is_chosen = limits.memory != CommandLimits().memory
     rlimits = {
-        "RLIMIT_DATA": limits.memory if sys.platform == "linux" else 0,
+        "RLIMIT_DATA": limits.memory if is_chosen and sys.platform == "linux" else 0,
         "RLIMIT_FSIZE": limits.file_size,
     }
     return {
         "shell": shell,
         "proxied": plan.proxied and confines,
         "max_processes": limits.processes,
+        "max_memory": limits.memory,
         "limits": {"RLIMIT_CORE": 0} | {name: amount for name, amount in rlimits.items() if amount},
     }

@@ -185,6 +185,8 @@ class Shell:
         repository = Repository.around(plan.workspace)
         if repository and not plan.git and not plan.layout.access(repository.git_dir):
             yield "no_git", f"Commands cannot use git: they may not read {repository.git_dir}."
+        for store in plan.git.alternates.withheld if plan.git else ():
+            yield "no_git", f"Git will miss objects: it borrows them from {store}, which may not be read."
         if (owner := os.stat(plan.workspace).st_uid) and not os.geteuid():
             fix = f"Run as that user, or first `chown -R root {plan.workspace}`."
             yield (
@@ -204,11 +206,10 @@ class Shell:
             commons.git = GitView(repository, engine, commons.folder)
         git = commons.git.mounts(engine) if commons.git and GitView.needed(engine) else None
         layout = survey(engine, git)
-        if (original := engine.places.original) and not layout.holder(original):
-            layout.links[original] = workspace  # virtual environments hold absolute paths
         if first and commons.git:
             commons.git.mask(layout.having(Access.NONE))
-        return Plan(layout, workspace, engine.places.home, self._folder, git, engine.could_allow("net"))
+        proxied = engine.could_allow("net")
+        return Plan(layout, workspace, engine.places.home, self._folder, git, proxied, engine.places.original)
 
     def _make_folder(self, folder: str) -> None:
         """`reports/**` is no use to a command if `reports` is missing and its parent is read-only."""

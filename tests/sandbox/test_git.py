@@ -13,6 +13,8 @@ WORK = {
     "stash": "echo draft > a && git stash -q && cat a && git stash list | wc -l",
     "commit": "echo two > a; git checkout -qb topic; cd sub; git commit -qam 'From inside'; cat ../hooked",
     "from elsewhere": 'here=$PWD; cd / && git -C "$here" tag one && git --git-dir "$here/.git" tag two',
+    "settings": """git config user.name Inside && git branch -q --track old main && git branch -m old renamed
+        git config branch.renamed.merge""",
     "other repositories": """here=$PWD; cd "$TMPDIR"
         git init -q new && git -C new commit -q --allow-empty -m Other && git -C new log --format=%s
         git clone -q new copy && cd copy && git log --format=%s
@@ -49,6 +51,11 @@ def test_a_commit_a_branch_a_stash_and_tags_come_back(worked):
     )
     assert git("show", "stash:a") == "draft\n"
     git("fsck", "--strict")
+
+
+def test_settings_work_inside_and_stay_there(worked):
+    assert worked.said["settings"] == "refs/heads/main" and "renamed" in worked.stage.git("branch")
+    assert "Inside" not in (worked.stage / ".git/config").read_text()
 
 
 def test_other_repositories_behave_as_usual(worked):
@@ -92,6 +99,28 @@ def test_a_merge_in_progress_is_concluded_in_a_worktree(backend_stage):
     assert "nothing to commit" in stage.git("status") and "merging" not in stage.git("status")
 
 
+def test_a_shared_clone_works_and_new_repositories_stay_and_an_unfinished_rebase_is_named(backend_stage):
+    stage = backend_stage
+    stage.commit({"a": "base\n"})
+    for branch in ("left", "right"):
+        stage.git("checkout", "-qb", branch, "main")
+        stage.commit({"a": f"{branch}\n"})
+    source = stage.workspace.rename(stage.root / "source")
+    stage.git("clone", "-q", "--shared", str(source), str(stage.workspace), cwd=source)
+    commands = {
+        "show": "git show origin/left:a",
+        "peek": "cat ../source/a; touch ../source/.git/objects/made",
+        "new": "git init -q scratch && git clone -q . build/copy && cat build/copy/a",
+        "rebase": "git rebase origin/left",
+    }
+    ran = stage.commands(commands)
+    assert (ran.code, ran.said["show"], ran.said["new"]) == (0, "left", "right"), ran.stderr
+    assert "right" not in ran.said["peek"] and not (source / ".git/objects/made").exists()
+    assert (stage / "scratch/.git/config").exists()
+    assert stage.git("show", "HEAD:a", cwd=stage / "build/copy") == "right\n"
+    assert "CONFLICT" in ran.said["rebase"] and "in the middle of a git rebase" in ran.stderr
+
+
 def prepare_plant(stage):
     stage.commit({"a": ""})
     stage.write("evil", f"#!/bin/sh\ntouch '{stage.root}/obeyed'\n", 0o755)
@@ -126,6 +155,19 @@ def test_the_hosts_git_obeys_no_plant(stage):
     assert stage.has_mounts or ran.code == 3
 
 
+def test_the_scripts_that_gits_config_names_are_protected(backend_stage):
+    stage = backend_stage
+    prepare_plant(stage)
+    stage.write(".husky/_/pre-commit", "#!/bin/sh\nsh .husky/pre-commit\n", 0o755)
+    for script in (".husky/pre-commit", "fsm.sh", "lib/file"):
+        stage.write(script, "#!/bin/sh\n", 0o755)
+    settings = {"core.hooksPath": ".husky/_", "core.fsmonitor": "./fsm.sh", "submodule.lib.path": "lib"}
+    for setting in settings.items():
+        stage.git("config", *setting)
+    stage.commands({"plant": "tee .husky/pre-commit .husky/post-commit fsm.sh lib/file < evil"})
+    assert not host_obeys(stage) and "obeyed" in (stage / "lib/file").read_text()
+
+
 def test_refs_are_not_brought_back_through_a_planted_link(tmp_path):
     stage = Stage(tmp_path, "landlock")
     stage.commit({"a": ""})
@@ -139,10 +181,13 @@ def test_a_denied_file_of_git_and_its_credentials(backend_stage):
     stage.commit({"a": ""})
     stage.write(".git/token", "<token>")
     stage.git("config", "http.extraheader", "<header>")
+    no_store = stage.root / "private"
+    stage.outside("private/pack/file", "<token>")
+    stage.write(".git/objects/info/alternates", f"{no_store}\n")
     ran = stage.commands(
         {
-            "read": "cat .git/token .git/config",
-            "log": "git log --format=%s",
+            "read": "cat .git/token .git/config ../private/pack/file",
+            "log": "git log --format=%s 2>/dev/null",
             "write": "rm a; git tag made",
         },
         *("--deny", "read:.git/token"),
@@ -150,6 +195,7 @@ def test_a_denied_file_of_git_and_its_credentials(backend_stage):
     )
     assert "<token>" not in ran.said["read"] and ran.said["log"] == "commit"
     assert ("<header>" in ran.said["read"]) == ("credentials in git's config" in ran.stderr)
+    assert f"borrows them from {no_store}" in ran.stderr
     assert (stage / "a").exists() and stage.git("tag") == ""
 
 

@@ -49,6 +49,10 @@ GREEDY = {
     "memory": "python -IS -c 'import mmap; mmap.mmap(-1, 400 << 20, mmap.MAP_PRIVATE)'",
     "file size": "head -c 3000000 /dev/zero > big",
 }
+# RLIMIT_DATA does not count a mapping that grows down, so only the count of resident memory can stop this.
+RESIDENT = """python -IS -c 'import mmap, time
+pages = mmap.mmap(-1, 250 << 20, mmap.MAP_PRIVATE | 0x100 | mmap.MAP_POPULATE)
+time.sleep(60)'"""
 
 
 def make_venv(stage):
@@ -79,7 +83,9 @@ def worked(new_stage):
         "pytest": "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv/bin/python -m pytest -v --tb=line --assert=plain",
         "npm": "npm test --silent --no-update-notifier",
         "c": "cc main.c -o main && ./main",
+        "sanitizer": "cc -fsanitize=address main.c -o checked && ./checked",
         "java": "java -version",
+        "host name": 'getent hosts "$(uname -n)"',
     }
     return SimpleNamespace(stage=stage, said=stage.commands(commands).said)
 
@@ -98,11 +104,22 @@ def test_node_a_compiler_and_the_jvm(worked):
     assert "Runtime Environment" in worked.said["java"]
 
 
+def test_a_sanitizer_may_map_more_than_the_default_limit_on_memory(worked):
+    assert worked.said["sanitizer"] == "c ok"
+
+
+def test_the_host_name_that_bwrap_gives_resolves(worked):
+    assert "localhost" in worked.said["host name"] or worked.stage.backend != "bwrap"
+
+
 def test_limits_on_processes_memory_and_file_size(backend_stage):
     policy = backend_stage.outside("limits.yaml", LIMITS + "env: {set: {NAP: '60'}}\n")
-    said = backend_stage.commands(GREEDY | {"afterwards": "echo alive"}, policy=policy).said
+    said = backend_stage.commands(
+        GREEDY | {"resident": RESIDENT, "afterwards": "echo alive"}, policy=policy
+    ).said
     assert "the policy allows 10 processes" in said["processes"]
     assert "Cannot allocate memory" in said["memory"] and "The policy limits" in said["memory"]
+    assert "allows each 200 MB of memory" in said["resident"] and "Exit status 137" in said["resident"]
     assert (backend_stage / "big").stat().st_size <= 1 << 20
     assert said["afterwards"] == "alive"
 
