@@ -2,13 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 MARKER = re.compile(r"\[REDACTED:[\w.-]+\]")
 MIN_SECRET_LENGTH = 8  # shorter values are ordinary words too often
+MAX_KEY_LENGTH = 16_000
 
 _SECRET_NAME = re.compile(
-    r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|PAT|JWT)(?:$|_)", re.I
+    r"(?:(?:^|_)(?:(?:API|ACCESS|PRIVATE|SIGNING|ENCRYPTION|MASTER)_?KEY|TOKEN|SECRET|PAT|JWT)"
+    r"|PASSWORD|PASSWD|PASSPHRASE)(?:$|_)|(?:^|_|SSH|DB)PASS$",
+    re.I,
+)
+# Names that may or may not hold a secret, each with the values that are none.
+_DOUBTFUL_NAMES = (
+    (r"(?i)(?:^|_)KEY(?:$|_)", r"[a-z]{1,15}(?:[_.:/ -][a-z]{1,15})*"),  # SONAR_PROJECT_KEY=my_service
+    (r"(?i)_PWD$|(?:^|_)CREDENTIALS?$", r"(?:~|\.\.?|/[\w.-]+)/[\w./@ -]*|[\w./-]+\.json"),  # a path
 )
 _NOT_THE_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|URL|NAME|ID|TYPE|LIMIT|BUDGET)$|^GIT_CONFIG_KEY|(?:CACHE|PUBLIC)_KEY", re.I
@@ -34,8 +42,11 @@ _FORMATS = (
 )
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"  # not inside a word, but after JSON's `\n`
 _KEY_END = "PRIVATE KEY-----"
-_KEY_BLOCK = r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.{0,16000}?(?:-----END|\Z)"
+_KEY_START = "-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
+_KEY_BLOCK = rf"(?s){_KEY_START}.{{0,{MAX_KEY_LENGTH}}}?(?:-----END|\Z)"
 _KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}=*"
+_KEY_REMAINDER = r"[A-Za-z0-9+/]+=*"  # the last line of a key may be short
+_KEY_MARKER = "[REDACTED:private-key]"
 _MAX_HELD = 20_000
 
 
@@ -43,11 +54,25 @@ def secrets_in(environ: Mapping[str, str]) -> dict[str, str]:
     """Value to name, for each variable whose name says that it is secret, and passwords in URLs."""
     found = {}
     for name, value in environ.items():
-        if _SECRET_NAME.search(name) and not _NOT_THE_SECRET.search(name):
+        if _holds_secret(name, value.strip()):
             found[value.strip()] = name
         elif password := _URL_PASSWORD.search(value):
             found[password[1]] = name
     return {value: name for value, name in found.items() if not _PLAIN_WORD.fullmatch(value)}
+
+
+def redact_key_line(line: str, text_before: Callable[[], str]) -> str:
+    """For a line that is shown without those before it, which alone can tell that it is part of a key."""
+    is_full = re.search(_KEY_MATERIAL, line)
+    if not (is_full or re.fullmatch(_KEY_REMAINDER, line.strip())):
+        return line
+    _, *keys = re.split(_KEY_START, text_before())
+    if not keys or "-----END" in keys[-1]:
+        return line
+    if is_full:
+        return re.sub(_KEY_MATERIAL, _KEY_MARKER, line)
+    previous = keys[-1].rstrip().rpartition("\n")[2].strip()
+    return line.replace(line.strip(), _KEY_MARKER) if re.fullmatch(_KEY_MATERIAL, previous) else line
 
 
 class Redactor:
@@ -72,9 +97,7 @@ class Redactor:
                 pattern = f"{_TOKEN_START}(?:{'|'.join(starts)}){rest}"
                 text = re.sub(pattern, f"[REDACTED:{name}]", text, flags=re.ASCII)
         if _KEY_END in text:
-            text = re.sub(
-                _KEY_BLOCK, lambda key: re.sub(_KEY_MATERIAL, "[REDACTED:private-key]", key[0]), text
-            )
+            text = re.sub(_KEY_BLOCK, lambda key: re.sub(_KEY_MATERIAL, _KEY_MARKER, key[0]), text)
         return text
 
     def suspects(self, text: str) -> bool:
@@ -107,6 +130,15 @@ class StreamRedactor:
     def finish(self) -> str:
         text, self._held = self._held, ""
         return self._redactor(text)
+
+
+def _holds_secret(name: str, value: str) -> bool:
+    if _NOT_THE_SECRET.search(name):
+        return False
+    return bool(_SECRET_NAME.search(name)) or any(
+        re.search(doubtful, name) and not re.fullmatch(harmless, value)
+        for doubtful, harmless in _DOUBTFUL_NAMES
+    )
 
 
 def _spellings(value: str) -> Iterable[str]:

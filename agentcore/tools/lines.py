@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from ..errors import ToolError
+from ..redaction import MAX_KEY_LENGTH, redact_key_line
 from ..text import count
 from .worker import Checkpoint
 
@@ -56,6 +57,7 @@ class LineReader:
             piece = self._stream.readline(_CHUNK)
             size += len(piece)
         text = head.removesuffix(b"\r\n").removesuffix(b"\n").decode(errors="replace")
+        text = redact_key_line(text, lambda: self._text_before(size))
         if len(text) <= width:
             return text
         text = self._redact(text)  # first, for half a secret would no longer be recognised
@@ -64,6 +66,15 @@ class LineReader:
         elif len(text) <= width:
             return text
         return f"{text[:width]}… [line cut: it has {count(size, 'byte')}]"
+
+    def _text_before(self, line_size: int) -> str:
+        """As much as a key can span, up to the line that was just read."""
+        position = self._stream.tell()
+        end = position - line_size
+        start = self._stream.seek(max(0, end - MAX_KEY_LENGTH))
+        data = self._stream.read(end - start)
+        self._stream.seek(position)
+        return data.decode(errors="replace")
 
 
 def is_binary(data: bytes) -> bool:

@@ -30,14 +30,22 @@ def test_secrets_are_redacted_on_every_way_out(project):
     env = {"DEPLOY_TOKEN": SECRET}
     slowly = "head -c 9 notes; sleep 0.05; tail -c +10 notes"
     at_the_cut = "head -c 9990 /dev/zero | tr '\\0' ' '; sed -n 2p notes; seq 30000"
-    looks = [call("read", path="notes"), call("grep", pattern="."), bash(slowly), bash(at_the_cut)]
+    looks = [
+        call("read", path="notes"),
+        call("grep", pattern=".", path="notes"),
+        bash(slowly),
+        bash(at_the_cut),
+    ]
+    project.write("key", PEM.replace("\n-----END", "\nLastBit=\n-----END") + f"\n{'Public' * 8}\n")
+    looks += [call("grep", pattern="MIIE|Last"), call("read", path="key", offset=3)]
     ran = project.run([looks, f"It is {SECRET}."], prompt=f"Use {TOKEN}", env=env)
     preview = project.cli(
         "preview", f"Use {SECRET}", "--append-prompt", TOKEN, "-m", "anthropic:x", env=env
     ).stdout
     sent = b"".join(request.body for request in ran.server.requests).decode()
     everything = sent + ran.stdout + ran.stderr + Path(ran.json["transcript"]).read_text() + preview
-    assert not [piece for piece in ("s3cret", "ghp_a", "MIIEMIIE", KEY) if piece in everything]
+    assert not [piece for piece in ("s3cret", "ghp_a", "MIIEMIIE", "LastBit", KEY) if piece in everything]
+    assert "Public" * 8 in ran.results[-1]
     assert "[REDACTED:DEPLOY_TOKEN]" in ran.results[0] and "task-1 disk-usage" in ran.results[0]
 
 
@@ -70,8 +78,13 @@ def test_however_a_stream_is_split(size):
 
 def test_which_variables_count_as_secrets():
     value = "long-enough-1"
-    secret = ["NPM_TOKEN", "db_password", "AWS_SECRET_ACCESS_KEY"]
+    secret = ["NPM_TOKEN", "db_password", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "DB_PASS", "MYSQL_PWD"]
+    secret += ["REGISTRY_CREDENTIALS", "LICENSE_KEY"]
     assert [
-        name for name in [*secret, "KEYBOARD", "TOKEN_FILE", "MONKEY"] if secrets_in({name: value})
+        name
+        for name in [*secret, "KEYBOARD", "TOKEN_FILE", "MONKEY", "PWD", "BYPASS"]
+        if secrets_in({name: value})
     ] == secret
+    harmless = {"SONAR_PROJECT_KEY": "my_service", "GOOGLE_APPLICATION_CREDENTIALS": "/run/account.json"}
+    assert secrets_in(harmless | {"API_KEY": "plain_words"}) == {"plain_words": "API_KEY"}
     assert secrets_in({"DB": f"postgres://me:{value}@db/x", "POSTGRES_PASSWORD": "postgres"}) == {value: "DB"}
