@@ -4,11 +4,13 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from .. import globs
 from ..policy import pattern_problem
 from ..rules import Kind
 from ..shell import parse_pattern
 from .findings import Finding, Problem
 from .tools import unknown_tool
+from .wildcards import may_overlap
 from .written import WrittenPolicy, text_of
 
 # Other agents write a rule as a call of their tool.
@@ -24,6 +26,15 @@ _OPERATOR = re.compile(r"[|&;]+|[<>]+(?!=)|\$\(|`|\n")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _ANYWHERE_NAME = re.compile(
     r"\*\.[^/]+|\.env(?:[.*][^/]*)?|\.(?:envrc|netrc|npmrc|pypirc)|id_(?:rsa|ed25519)\*?"
+)
+# In `cut -d, file` and `sort -k1, -n`, the comma belongs to an option.
+_COMMA_BETWEEN_COMMANDS = re.compile(r"^[^\s,]*,|(?<! -\w),\s+[^\s-]")
+_GLOB_GROUP = re.compile(r"\\.|\[[^\]]*\]|\{.*\}")
+_ROOT_FOLDERS = frozenset(
+    {"bin", "boot", "dev", "etc", "home", "lib", "lib32", "lib64", "libx32", "media", "mnt", "nix", "opt"}
+    | {"proc", "root", "run", "sbin", "snap", "srv", "sys", "tmp", "usr", "var"}
+    | {"Applications", "Library", "System", "Users", "Volumes", "private"}
+    | {"__w", "builds", "github", "workspace", "workspaces"}  # where CI systems check out
 )
 
 # `:*` ends a prefix for other agents, but `test:*` is also a fair glob for the names of tasks.
@@ -52,8 +63,11 @@ def misspelling(kind: Kind, pattern: str) -> Problem | None:
         return None
     if kind == "exec":
         words = parse_pattern(pattern)
-        return _operator(pattern, words) or _no_program(words) or _colon_star(words) or _final_star(words)
-    return unknown_tool(pattern) if kind == "tool" else _root_only(pattern)
+        problem = _operator(pattern, words) or _joined_commands(pattern) or _no_program(words)
+        return problem or _colon_star(words) or _final_star(words)
+    if kind == "tool":
+        return unknown_tool(pattern)
+    return _joined_paths(pattern) or _absolute(pattern) or _root_only(pattern)
 
 
 def _foreign_call(pattern: str) -> Problem | None:
@@ -74,6 +88,26 @@ def _operator(pattern: str, words: tuple[str, ...]) -> Problem | None:
     message = f"{operator[0]!r} in `{pattern}` is taken as text: each command of a line is judged alone."
     fix = "Give each command its own pattern, and each redirection a path rule. Quote what is only text."
     return Problem("shell-operator", message, fix)
+
+
+def _joined_commands(pattern: str) -> Problem | None:
+    if not _COMMA_BETWEEN_COMMANDS.search(_QUOTED.sub("_", pattern)):
+        return None
+    return _joined("joined-list", pattern, "Quote a word that holds a comma.")
+
+
+def _joined_paths(pattern: str) -> Problem | None:
+    bare = _GLOB_GROUP.sub("_", pattern)
+    if "," not in bare:
+        return None
+    code = "joined-list" if ", " in bare else "doubtful-pattern"
+    return _joined(code, pattern, r"A comma in a name is `\,`.")
+
+
+def _joined(code: str, pattern: str, otherwise: str) -> Problem:
+    items = [item.strip() for item in pattern.split(",") if item.strip()]
+    message = f"`{pattern}` is one pattern, commas and all, and matches none of its parts."
+    return Problem(code, message, f"Write a list: `{items}`. {otherwise}")
 
 
 def _no_program(words: tuple[str, ...]) -> Problem | None:
@@ -117,6 +151,14 @@ def _final_star(words: tuple[str, ...]) -> Problem | None:
     bare = shlex.join(words[:-1])
     message = f"`{bare} *` needs one more word, so it does not match `{bare}` alone."
     return Problem("doubtful-pattern", message, f"Write `{bare}`: later words may be anything.")
+
+
+def _absolute(pattern: str) -> Problem | None:
+    tops = [glob[0].text for glob in globs.parse(pattern) if glob] if pattern.startswith("/") else []
+    if all(any(may_overlap(top, usual) for usual in _ROOT_FOLDERS) for top in tops):
+        return None
+    message = f"`{pattern}` starts at the root of the machine, not of the workspace as in .gitignore."
+    return Problem("absolute-path", message, f"Write `.{pattern}` for the one in the workspace.")
 
 
 def _root_only(pattern: str) -> Problem | None:
