@@ -26,7 +26,8 @@ rules:
   - id: env-files
     decision: deny
     read: ["**/.env", "**/.env.*"]
-    except: ["**/.env.example", "**/.env.sample", "**/.env.template"]
+    # What an installed package brings along is public.
+    except: ["**/.env.example", "**/.env.sample", "**/.env.template", "**/node_modules", "**/site-packages"]
     reason: Credentials and .env files are secret.
   - id: git-hooks
     decision: deny
@@ -46,7 +47,7 @@ tests:
   - {read: ~/.ssh/id_ed25519, expect: deny}
   - {read: /etc/shadow, expect: deny}
   - {read: [.env, api/.env.production], expect: deny}
-  - {read: .env.example, expect: allow}
+  - {read: [.env.example, node_modules/lib/.env, .venv/lib/python3.12/site-packages/lib/.env], expect: allow}
   - {write: README.md, expect: ask}
   - {write: [.git/hooks/pre-commit, vendor/lib/.git/hooks/post-merge], expect: deny}
   - {write: [.git/config, .git/commondir, .git/modules/lib/config], expect: deny}

@@ -11,8 +11,12 @@ rules:
     reason: CI files run with the pipeline's secrets.
   - id: publishing
     decision: deny
-    exec: [git push, npm publish, pnpm publish, yarn publish, cargo publish, twine upload, uv publish,
-           poetry publish, gem push, docker push, helm push, mvn deploy, gh release create, gh pr merge]
+    # A pattern on `python -m twine` would put every `python $SCRIPT` in doubt.
+    exec: [git push, npm publish, pnpm publish, yarn publish, yarn npm publish, bun publish, cargo publish,
+           twine upload, uv publish, poetry publish, gem push, docker push, docker image push,
+           docker compose push, podman push, podman image push, helm push, mvn* deploy, mvn* clean deploy,
+           mvn* clean * deploy, gradle* publish, gradle* clean publish, gradle* build publish,
+           gh release create, gh pr merge]
     reason: Publishing is left to the pipeline.
 tests:
   - {write: src/app.py, expect: allow}
@@ -21,5 +25,8 @@ tests:
   - {exec: cd api && pytest -q 2>&1 | tail -20, expect: allow}
   - {exec: git commit -am 'Fix the build', expect: allow}
   - {exec: [git -C . push origin main, make && npm publish --access public], expect: deny}
+  - {exec: [mvn clean deploy, ./mvnw -B clean install deploy, ./gradlew publish, yarn npm publish], expect: deny}
+  - {exec: [docker image push x, podman push x], expect: deny}
+  - {exec: [mvn test -pl deploy, gradle publishToMavenLocal, docker run x push, python $SCRIPT], expect: allow}
   - {exec: echo x > .github/workflows/ci.yml, expect: deny}
   - {net: example.org, expect: ask}
