@@ -9,6 +9,9 @@ from .errors import InvalidInput
 
 MAX_SOURCE_BYTES = 1 << 20
 
+_MAX_LINKS = 40
+_LINK_MODE = b"120000"
+
 
 class Source(Struct, frozen=True):
     name: str  # for messages
@@ -67,9 +70,32 @@ class Source(Struct, frozen=True):
         return data if len(data) <= limit else None
 
     def _read_commit(self, limit: int) -> bytes | None:
-        blob = f"{self.commit}:{self.path}"
+        blob = f"{self.commit}:{self._resolved()}"
         size = _git(self.name, self.repository, "cat-file", "-s", blob, hint="that commit has no such file")
         return _git(self.name, self.repository, "cat-file", "blob", blob) if int(size) <= limit else None
+
+    def _resolved(self) -> str:
+        """The path with its links followed inside the commit, and never out to the disk."""
+        path, ahead, links = "", self.path.split("/"), 0
+        while ahead:
+            path = posixpath.normpath(posixpath.join(path, ahead.pop(0)))
+            if path == ".." or (target := self._link_target(path)).startswith("/"):
+                raise InvalidInput(f"{self.name}: it leads out of the repository.")
+            if target:
+                path, ahead, links = posixpath.dirname(path), target.split("/") + ahead, links + 1
+            if links > _MAX_LINKS:
+                raise InvalidInput(f"{self.name}: its links go round in a circle.")
+        return path
+
+    def _link_target(self, path: str) -> str:
+        """Empty for all but a link."""
+        if path == ".":
+            return ""
+        entry = _git(self.name, self.repository, "ls-tree", "--full-tree", str(self.commit), "--", path)
+        if not entry.startswith(_LINK_MODE):
+            return ""
+        target = _git(self.name, self.repository, "cat-file", "blob", f"{self.commit}:{path}")
+        return os.fsdecode(target.partition(b"\0")[0])
 
 
 def _git(name: str, repository: str, *args: str, hint: str = "git cannot read it") -> bytes:

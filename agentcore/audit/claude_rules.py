@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..policy.lint import misspelling
 from ..policy.policy import pattern_problem
 from ..policy.reader import MAX_PATTERN_LENGTH
 from ..policy.rules import Kind, Verdict
@@ -84,9 +85,13 @@ def _command(specifier: str, *, allows: bool) -> Translation:
     )
     is_open = is_prefix or text.endswith("*")
     runs = analyse(f"{text.replace('*', 'x')} x") if allows else None
+    found = as_pattern("exec", pattern)
+    # Lint knows the programs whose tasks have names such as `test:unit`.
+    if found.patterns and re.search(r"[^*]:\*$", specifier) and not misspelling("exec", f"{pattern}:*"):
+        found = Translation((*found.patterns, *as_pattern("exec", f"{pattern}:*").patterns))
+        found = found.but("wider", f"It also matches the tasks named `{words[-1]}:...`.")
     return (
-        as_pattern("exec", pattern)
-        .but("wider", "It becomes a prefix: any further words match too.", when=not is_open)
+        found.but("wider", "It becomes a prefix: any further words match too.", when=not is_open)
         .but("narrower", "A `*` stands within one word here.", when="*" in text[:-1])
         .but("narrower", "What it runs needs a rule too.", when=runs and len(runs.commands) > 1)
     )

@@ -27,7 +27,8 @@ def imported(project, load):
     [
         ("allow", "Bash", ["exec *"], ""),
         ("allow", "Bash(*)", ["exec *"], ""),
-        ("allow", "Bash(npm run test:*)", ["exec npm run test"], ""),
+        ("allow", "Bash(npm run test:*)", ["exec npm run test", "exec npm run test:*"], "wider"),
+        ("deny", "Bash(npm publish:*)", ["exec npm publish"], ""),
         ("ask", "Bash(git push *)", ["exec git push"], ""),
         ("allow", "Bash(ls*)", ["exec ls*"], ""),
         ("allow", "Bash(npm run build)", ["exec npm run build"], "wider"),

@@ -107,11 +107,21 @@ def test_what_show_prints_loads_as_the_same_policy(load):
 
 
 def test_from_a_commit_all_that_it_refers_to_comes_from_that_commit(project):
+    links = {"link.yaml": "folder/team.yaml", "folder": "ci/..", "out": "../x", "disk": "/x", "loop": "loop"}
+    for name, target in links.items():
+        (project / name).symlink_to(target)
     project.commit({"ci/p.yaml": "extends: ../team.yaml", "team.yaml": "extends: readonly"})
     project.git("checkout", "-qb", "pull-request")
     project.commit({"ci/p.yaml": "extends: coding", "team.yaml": "extends: coding"})
-    policy = Policy.load("git:main:ci/p.yaml", repository=project.workspace)
-    assert not Engine(policy, Places.imaginary()).judge(Effect("write", "f")).allowed
-    for name, said in [("git:nope:ci/p.yaml", "no commit 'nope'"), ("git:main:gone", "no such file")]:
+    for name in ("git:main:ci/p.yaml", "git:main:link.yaml"):
+        policy = Policy.load(name, repository=project.workspace)
+        assert not Engine(policy, Places.imaginary()).judge(Effect("write", "f")).allowed
+    for name, said in [
+        ("git:nope:ci/p.yaml", "no commit 'nope'"),
+        ("git:main:gone", "no such file"),
+        ("git:main:out", "leads out"),
+        ("git:main:disk", "leads out"),
+        ("git:main:loop", "circle"),
+    ]:
         with pytest.raises(InvalidInput, match=said):
             Policy.load(name, repository=project.workspace)
