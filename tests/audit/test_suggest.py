@@ -164,7 +164,8 @@ def test_a_file_in_the_home_folder_is_named_from_there(project, record, suggeste
 def test_the_hosts_of_commands_in_a_transcript_that_was_cut_off(project, record, suggested):
     record("coding", bash("make"))
     path = project.root / "hosts.jsonl"
-    writer = Writer.create(str(path))
+    writer = Writer(str(path))
+    writer.open()
     writer.append(msgspec.json.encode(next(read_whole_lines(project.root / "run.jsonl")).record))
     for host, allowed in {"pypi.org:443": True, "db.example:5432": True, "other.example:443": False}.items():
         event = ConnectionDecided(host=host, decision="ask", allowed=allowed, rule="default", source=None)
