@@ -51,13 +51,22 @@ class Server(Struct, frozen=True):
     call_timeout: float
 
 
+class Site(Struct, frozen=True):
+    """Where servers are started from."""
+
+    environ: Mapping[str, str]
+    workspace: str
+    working_copy: str  # the workspace again, unless the turn is isolated
+    folder: str | None  # that of the config, if it is a file on disk
+
+
 class Config(Struct, frozen=True):
     name: str
     entry: Entry
     ignored: tuple[str, ...]  # keys that mean something to other agents only
 
-    def expand(self, environ: Mapping[str, str], workspace: str) -> Server:
-        variables, secrets = {**environ, "workspaceFolder": workspace}, {}
+    def expand(self, site: Site) -> Server:
+        variables, secrets = {**site.environ, "workspaceFolder": site.working_copy}, {}
 
         def value_of(found: re.Match[str]) -> str:
             name, default = found.groups()
@@ -113,16 +122,14 @@ def load_configs(source: Source) -> dict[str, Config]:
         raise InvalidInput(f"{source.name}: {error.message}", code=error.code) from None
 
 
-def parse_configs(entries: Mapping[str, Any]) -> dict[str, Config]:
+def parse_configs(entries: Mapping[str, Mapping[str, Any]]) -> dict[str, Config]:
     """Less those that are turned off."""
     configs: dict[str, Config] = {}
     for written, entry in entries.items():
         name = server_name(written)
         if not isinstance(entry, Mapping):
             raise invalid(name, "expected an object with a `command` or a `url`.")
-        given: dict[str, Any] = {
-            _SYNONYMS.get(key, key): value for key, value in entry.items() if value is not None
-        }
+        given = {_SYNONYMS.get(key, key): value for key, value in entry.items() if value is not None}
         if _switch(name, given.pop("disabled", False)) or not _switch(name, given.pop("enabled", True)):
             continue
         if name in configs:

@@ -13,9 +13,9 @@ from .. import __version__
 from ..errors import ToolError
 from ..redaction import Redactor, secrets_in
 from ..text import one_line
-from .config import Server, invalid
+from .config import Server, Site, invalid
 from .listing import Listing
-from .transports import Endpoint, Process, Site
+from .transports import Endpoint, Process
 
 _LINES_SHOWN = 10
 

@@ -13,7 +13,7 @@ from ..redaction import Redactor, secrets_in
 from ..run import Run
 from ..sources import Source
 from ..tooling import Tool
-from .config import Config, invalid, load_configs, parse_configs, server_name
+from .config import Config, Site, invalid, load_configs, parse_configs, server_name
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -39,7 +39,7 @@ class McpServers(Extension):
             source = Source.named(servers, os.fspath(repository))
             self._configs = load_configs(source)
             self._file = None if source.commit else source.path
-        self._surroundings: tuple[Mapping[str, str], str] | None = None  # the agent's variables and workspace
+        self._site: Site | None = None  # known from the first turn on
         self._connections: dict[str, Connection] = {}  # those that are still starting too
         self._tools: dict[str, list[McpTool]] = {}  # by server
         self._runs: set[Run] = set()
@@ -54,7 +54,7 @@ class McpServers(Extension):
             if config.name in self._configs:
                 raise invalid(config.name, "it is attached already.")
             self._configs[config.name] = config
-            if self._surroundings:
+            if self._site:
                 try:
                     await self._start([config], self._runs)
                 except BaseException:
@@ -75,22 +75,28 @@ class McpServers(Extension):
         if run.id is not None:  # a child uses what its parent has started
             yield
             return
-        self._surroundings = self._surroundings or (run.settings.environ, run.settings.workspace)
-        if self._surroundings[1] != run.settings.workspace:
-            raise InvalidInput("These MCP servers run for another workspace. Give each its own McpServers.")
+        settings, folder = run.settings, self._file and os.path.dirname(self._file)
+        site = Site(settings.environ, settings.workspace, run.commons.places.workspace, folder)
+        if site != self._site:
+            if self._runs:
+                raise InvalidInput("These MCP servers are in use elsewhere. Give each agent its own.")
+            await self.aclose()
+        self._site = site
         self._runs.add(run)
         try:
             await self._start([*self._configs.values()], [run])
             yield
         finally:
             self._runs.remove(run)
+            if settings.isolate:  # the copy that they were given ends with the turn
+                await self.aclose()
 
     def options(self) -> dict[str, Any]:
         return {"mcp_servers": sorted(self._configs)}
 
     async def aclose(self) -> None:
         if not self._runs:  # else another agent is using them, and closes them in its turn
-            self._surroundings = None
+            self._site = None
             await self._stop([*self._connections])
 
     async def _start(self, configs: Sequence[Config], runs: Iterable[Run]) -> None:
@@ -110,16 +116,12 @@ class McpServers(Extension):
 
     def _connect(self, configs: Sequence[Config]) -> "list[Connection]":
         """Every variable is filled in before any server starts."""
-        assert self._surroundings
-        environ, workspace = self._surroundings
-        new = [
-            config.expand(environ, workspace) for config in configs if config.name not in self._connections
-        ]
+        site = self._site
+        assert site
+        new = [config.expand(site) for config in configs if config.name not in self._connections]
         for server in new:
             from .connection import Connection
-            from .transports import Site
 
-            site = Site(environ, workspace, self._file and os.path.dirname(self._file))
             self._connections[server.name] = Connection(server, site)
         return [self._connections[config.name] for config in configs]
 

@@ -61,7 +61,6 @@ async def serve_http(
             finally:
                 web.should_exit = True
                 await asyncio.gather(service.aclose(), serving)
-                await service.aclose()  # a call may have arrived before the port closed
 
 
 class _WebServer(uvicorn.Server):
@@ -77,7 +76,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        raise InvalidInput(f"Cannot listen on {host}, port {port}: {error}.") from None
+        raise InvalidInput(f"Cannot listen on {host}, port {port}: {error}") from None
 
 
 def _refusal(scope: Scope, token: str) -> Response | None:

@@ -37,12 +37,14 @@ class Service:
         self._make_agent, self._render = make_agent, render
         self._slots = asyncio.Semaphore(parallel)
         self._calls: set[asyncio.Task[Result]] = set()
+        self._closed = False
 
     async def aclose(self) -> None:
         """Returns when every command has ended and every transcript is closed."""
-        while self._calls:
-            for call in self._calls:
-                _cancel_once(call)
+        self._closed = True
+        for call in self._calls:
+            _cancel_once(call)
+        if self._calls:
             await asyncio.wait(self._calls)
 
     async def _list_tools(self, context: object, params: object) -> types.ListToolsResult:
@@ -53,6 +55,8 @@ class Service:
     ) -> types.CallToolResult:
         if params.name != _RUN.name:
             raise MCPError(types.INVALID_PARAMS, f"The only tool is '{_RUN.name}'.")
+        if self._closed:
+            return _answer(Result.from_error(Cancelled("The server is shutting down.")))
         news: asyncio.Queue[str | None] = asyncio.Queue()
         # A task of its own: the SDK cancels a handler at every await, which would cut the clean-up short.
         call = asyncio.create_task(self._run(params.arguments or {}, news.put_nowait))

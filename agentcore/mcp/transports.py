@@ -2,33 +2,24 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any, TextIO
 
 import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from msgspec import Struct
 
 from ..folders import remove_tree, temporary_path
 from ..programs import find_program, is_within
 from ..sandbox.link import INTERPRETER
-from .config import Server
+from .config import Server, Site
 
 _KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
 _INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR")
 _KEPT_OF_STDERR = 64 << 10  # a pipe's worth, so one read empties it
 _MAX_EVENT_BYTES = 32 << 20
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-
-class Site(Struct, frozen=True):
-    """Where servers are started from."""
-
-    environ: Mapping[str, str]
-    workspace: str
-    folder: str | None  # that of the config, if it is a file on disk
 
 
 class Unreachable(Exception):

@@ -46,7 +46,6 @@ def serve(
     import asyncio
 
     from agentcore import InvalidInput
-    from agentcore.mcp import serve_http, serve_stdio
 
     from .. import console
     from ..assembly import build_provider
@@ -68,6 +67,8 @@ def serve(
         return _agent_for_one_call(setup, variables)
 
     async def check_and_serve() -> None:
+        from agentcore.mcp import serve_http, serve_stdio
+
         render("A prompt")
         async with make_agent() as agent:  # a mistake in the options shows now, and not at the first call
             await agent.tools()
