@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/installed
+FILESYSTEM_SERVER := $(VENV)/npm/node_modules/.bin/mcp-server-filesystem
 
 .PHONY: test demo lint shared-checks bench generated programs
 
-test: $(INSTALLED) programs
+test: $(INSTALLED) programs $(FILESYSTEM_SERVER)
 	$(BIN)/pytest -q -n auto
 
 demo: $(INSTALLED)
@@ -31,6 +32,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+$(FILESYSTEM_SERVER): | $(INSTALLED) programs
+	npm install --prefix $(VENV)/npm --silent --ignore-scripts --no-audit --no-fund \
+		@modelcontextprotocol/server-filesystem@2026.8.31
 
 generated: $(INSTALLED)
 	$(BIN)/python scripts/generate.py
