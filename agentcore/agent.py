@@ -13,7 +13,7 @@ from .budget import Limits
 from .compaction.compaction import Compaction
 from .compaction.job import Compactor
 from .conversation import Conversation
-from .errors import InvalidInput
+from .errors import Cancelled, InvalidInput
 from .events import Event
 from .extension import Extension
 from .extensions.background import BackgroundTasks
@@ -139,6 +139,7 @@ class Agent:
         self._journal = Journal(history, transcript, session and session_path(session, environ), on_record)
         self._listeners: list[Callable[[Event], object]] = []
         self._grants: set[Effect] = set()
+        self._shutdowns = 0
         self._replaced: list[Provider] = []
         self.turn: Turn | None = None  # the running one, or the last
 
@@ -257,6 +258,7 @@ class Agent:
 
     async def shutdown(self, grace: float = 0) -> Shutdown:
         """Gives a running turn `grace` seconds to finish, interrupts it if need be, and disconnects."""
+        self._shutdowns += 1
         report = await self.turn.wind_down(grace) if self.turn else Shutdown("idle", None)
         for extension in self._settings.extensions:
             await extension.aclose()
@@ -269,8 +271,11 @@ class Agent:
         self._settings = structs.replace(self._settings, **settings)
 
     async def _idle(self) -> None:
+        shutdowns = self._shutdowns
         while self.turn and not self.turn.done:
             await self.turn.ended()
+        if shutdowns != self._shutdowns:
+            raise Cancelled("The agent was shut down before this turn could start.")
 
     def _require_idle(self) -> None:
         if self.turn and not self.turn.done:

@@ -25,9 +25,12 @@ async def conclude(run: Run, error: AgentError | None, announce_start: Callable[
         await shell.close()
     breaches, changed, lost_refs = await to_the_end(lambda: _settle(run))
     reports = [_report(run, breach) for breach in breaches]
+    left_out: list[str] = []
     try:
         if patch := commons.patch:
-            await to_the_end(lambda: patch.write(commons.changes.baseline, changed, commons.folder))
+            left_out = await to_the_end(
+                lambda: patch.write(commons.changes.baseline, changed, commons.folder)
+            )
     except AgentError as unwritable:
         error = unwritable
     error = _verdict(run, error, reports, changed)
@@ -48,6 +51,11 @@ async def conclude(run: Run, error: AgentError | None, announce_start: Callable[
         announce_start()
         for report in reports:
             run.warn("breach", report)
+        if left_out:
+            run.warn(
+                "patch_incomplete",
+                f"The patch lacks ignored files that commands changed: {', '.join(left_out)}",
+            )
         if lost_refs:
             run.warn("git_not_updated", lost_refs)
         if commons.git and (unfinished := commons.git.unfinished()):

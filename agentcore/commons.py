@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from .budget import Budget
+from .errors import InvalidInput
 from .folders import config_folder, remove_tree, state_folder, temporary_path, unique_name
 from .policy import globs
 from .policy.places import Places
@@ -70,6 +71,10 @@ class Commons:
         """Not for a preview, which writes nothing."""
         os.mkdir(self.folder, 0o700)
         if self._settings.patch:
+            if os.path.realpath(self._settings.patch) in map(os.path.realpath, self.log.writer.paths):
+                raise InvalidInput(
+                    f"{self._settings.patch} cannot be the patch: it holds this run's records."
+                )
             self.patch = PatchFile(self._settings.patch, self._settings.workspace)
             self.changes.keep_originals = True
         if self.places.original:

@@ -69,7 +69,8 @@ class Conversation:
 
     def apply(self, record: Event) -> None:
         if isinstance(record, RunStarted):
-            self.begin_turn(resume=record.resumed)
+            if not record.refused:
+                self.begin_turn(resume=record.resumed)
         elif (turn := self._turn) is None:
             return
         elif isinstance(record, CallFinished):

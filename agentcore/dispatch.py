@@ -118,7 +118,9 @@ async def _judge_and_run(run: Run, call: ToolCall) -> ToolOutput:
         return ToolOutput(str(error), is_error=True)
     except AgentError:
         raise
-    except Exception as error:
+    except (Exception, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():  # otherwise it is only the tool's own
+            raise
         run.warn("tool_crashed", f"The tool {call.name} raised {error!r}")
         return ToolOutput(f"The tool failed: {error!r}", is_error=True)
     return ToolOutput(output) if isinstance(output, str) else output

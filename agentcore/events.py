@@ -31,6 +31,7 @@ class RunStarted(_Event, frozen=True, kw_only=True, tag="run.start"):
     sandbox: SandboxReport | None  # None where the run has no shell
     resumed: bool = False  # it goes on with the turn before
     session: bool = False
+    refused: bool = False  # it ended before its turn began, and leaves the conversation as it was
 
 
 class PrefixChanged(_Event, frozen=True, kw_only=True, tag="prefix"):

@@ -77,8 +77,12 @@ def redact_key_line(line: str, text_before: Callable[[], str]) -> str:
 
 class Redactor:
     def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._markers: dict[str, str] = {}
+        self.learn(secrets)
+
+    def learn(self, secrets: Mapping[str, str]) -> None:
         """`secrets` maps each value to the name that its marker shows."""
-        markers = {
+        markers = self._markers | {
             spelling: f"[REDACTED:{name}]"
             for value, name in secrets.items()
             if len(value) >= MIN_SECRET_LENGTH

@@ -100,6 +100,10 @@ class Run:
     def open_with(self, messages: Sequence[UserMessage], *, resume: bool = False) -> None:
         self.prompt = "\n".join(message.text for message in messages if not message.ephemeral)
         self.inbox.extend(messages)
+        if resume and self.settings.isolate:
+            lost = "This turn goes on in a new copy of the workspace, without its earlier changes."
+            self.warn("resumed_afresh", lost)
+            self.post(f"{lost} Make them again.", "resume")
         last = self.conversation.messages[-1] if resume and not messages else None
         if isinstance(last, AssistantMessage) and not last.calls:
             self.post(

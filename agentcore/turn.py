@@ -142,7 +142,7 @@ class Turn:
                 for mended in self._journal.mended:
                     run.warn("session_mended", mended)
                 error = await self._supervise(run)
-                return await conclude(run, error, lambda: self._announce(run))
+                return await conclude(run, error, lambda: self._announce(run, refused=True))
         except Exception as error:  # there is no transcript to end, but listeners still hear of the end
             ended = RunEnded.from_error(as_agent_error(error))
             announce(self._listeners, ended)
@@ -187,7 +187,7 @@ class Turn:
                 await take_turn(run)
             self._accepting = False
 
-    def _announce(self, run: Run) -> None:
+    def _announce(self, run: Run, *, refused: bool = False) -> None:
         """`run.start` names the sandbox, so it waits for it. A run that got none still has the record."""
         if not run.commons.log.started:
             run.emit(
@@ -199,5 +199,6 @@ class Turn:
                     policy=as_data(self._settings.policy),
                     sandbox=run.shell.report,
                     resumed=self._resume,
+                    refused=refused,
                 )
             )

@@ -43,6 +43,9 @@ class Meter:
         self._looked_up = self._window is not None
         self.scale = 1.0  # the server's count for each token of our estimate
         self._surplus = 0  # what the last report showed beyond that
+        self._reported = 0
+        self._must_fall_below: float | None = None
+        self._trusted = True
         self._fixed: tuple[object, object, int] = (None, None, 0)
         self._measured: tuple[int, Message | None, int] = (0, None, 0)
 
@@ -66,11 +69,15 @@ class Meter:
 
     def correct(self, request: ModelRequest, usage: Usage) -> None:
         estimate = self._estimate(request)
-        if usage.input_tokens >= estimate * _PLAUSIBLE:
+        if self._must_fall_below and usage.input_tokens >= self._must_fall_below:
+            self._trusted, self.scale = False, 1.0  # a count that no compaction moves is not of this request
+        self._reported, self._must_fall_below = usage.input_tokens, None
+        if self._trusted and usage.input_tokens >= estimate * _PLAUSIBLE:
             self.scale = min(max(usage.input_tokens / estimate, _SCALE[0]), _SCALE[1])
             self._surplus = max(0, usage.input_tokens - round(estimate * self.scale))
 
-    def start_afresh(self) -> None:
+    def start_afresh(self, *, smaller: bool) -> None:
+        self._must_fall_below = self._reported if smaller and self._surplus else None
         self._measured, self._surplus = (0, None, 0), 0
 
     def _estimate(self, request: ModelRequest) -> int:

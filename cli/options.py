@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, structs
 
 from agentcore.hook_config import HookConfig
 from agentcore.messages import Effort
+from agentcore.policy.rules import Verdict
 from agentcore.pricing import Price
 
 from .sections import ExecutorConfig, ProfileConfig, SubagentLimits
@@ -133,7 +134,7 @@ class Options(Struct, frozen=True, kw_only=True, rename={"with_": "with"}):
         _flag(_POLICY, "", "Default: auto, which is bwrap, then firejail."),
     ] = None
     sandbox_fallback: Annotated[
-        Literal["deny", "ask", "allow"] | None,
+        Verdict | None,
         _flag(_POLICY, "", "What commands get with no working sandbox. Default: deny."),
     ] = None
     mode: Annotated[

@@ -130,3 +130,20 @@ async def test_preview_shows_the_sum(project):
         32_000,
     )
     assert budget.total == budget.input + budget.margin + 8000 and b'"max_tokens":8000' in shown.body
+
+
+def test_a_count_that_no_compaction_moves_is_given_up_on(run):
+    assert len(run(Model(30, 300, usage=(200_000, 10)), context_limit=32_000)[2]) == 1
+
+
+def test_a_task_that_nearly_fills_the_window_asks_for_no_summaries(run):
+    result, _, _ = run(model := Model(25, 10), context_limit=16_000, append_prompt="word " * 7800)
+    assert (result.status, model.summaries) == ("completed", 0)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_newest_call_that_is_too_large_is_shrunk(run, api):
+    result, requests, _ = run(
+        [call("write", path="f", content="x\n" * 40_000), "Done."], api, policy="docs", context_limit=16_000
+    )
+    assert result.status == "completed" and len(requests[-1].body) < 48_000

@@ -212,3 +212,13 @@ def test_the_examples_run(project, example):
         [sys.executable, example], cwd=project.workspace, env=project.env, capture_output=True, text=True
     )
     assert done.returncode == 0 and "completed" in done.stdout, done.stderr
+
+
+async def test_shutdown_also_ends_the_turns_that_wait(project):
+    with ModelServer(lambda request: Stall()) as server:
+        agent = project.agent(server)
+        runs = [asyncio.create_task(agent.run("Go")) for _ in range(2)]
+        await until(lambda: server.requests)
+        await agent.shutdown()
+        ended = await asyncio.gather(*runs, return_exceptions=True)
+    assert [each.status for each in ended] == ["cancelled"] * 2 and len(server.requests) == 1

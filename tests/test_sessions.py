@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from agentcore import Retention
+from agentcore import Limits, Retention
 from agentcore.conversation import INTERRUPTED, repair
 from agentcore.messages import AssistantMessage, Text, ToolCall, ToolResult, UserMessage
 from agentcore.transcript.reader import read_transcript
@@ -207,3 +207,11 @@ def test_format_1_still_opens(project, turn, session):
         "Now list the files.",
     ]
     assert "Remember the milk" in requests[0].results[0]
+
+
+def test_a_run_that_is_refused_leaves_the_unfinished_turn_and_the_file(turn, session):
+    turn([call("ls"), HttpError(400)], "First")
+    assert turn([], "Other", "chat", limits=Limits(cost_usd=1))[0].exit_code == 2
+    assert turn([], "Other", patch=session)[0].exit_code == 2
+    _, requests = turn(["Done."], resume=True, isolate=True)
+    assert requests[0].user_texts[0] == "First" and "new copy" in requests[0].user_texts[1]

@@ -7,16 +7,16 @@ from msgspec import structs
 from .. import tokens
 from ..errors import ContextOverflow
 from ..extension import CallModel, Extension
-from ..messages import AssistantMessage, Message, ToolResult, UserMessage
+from ..messages import AssistantMessage, Message, UserMessage
 from ..provider import ModelRequest, Reply
 from ..run import Run
-from ..window import CROWDED, Meter
-from .job import CompactionJob, Compactor, shortened, size
+from ..window import CROWDED, Meter, RequestBudget
+from .job import CompactionJob, Compactor, size, trimmed
 from .summary import summarise
 
 MAX_OVERFLOWS = 3  # in a row
 _RECENT, _OLD, _AFTERWARDS = 0.2, 0.3, 0.7  # shares of the room for messages
-_SMALLEST_RESULT = 400  # characters
+_SHORTEST_TEXT = 60  # characters
 
 
 class _Room:
@@ -35,12 +35,15 @@ class Compaction(Extension):
     async def around_model(self, run: Run, request: ModelRequest, proceed: CallModel) -> Reply:
         room: _Room = run.state.get(self) or run.state.setdefault(self, _Room(run))
         budget = room.meter.budget(request)
-        too_large = bool(run.settings.context_limit) and budget.total > budget.window
         crowded = budget.input > max(min(budget.comfortable, room.ceiling or budget.comfortable), room.floor)
-        if too_large or crowded or run.wants_compaction:
+        if _is_too_large(run, budget) or crowded or run.wants_compaction:
             reason = "requested" if run.wants_compaction else "compaction"
             request = await self._compact(run, room, request, proceed, reason) or request
-            _refuse_if_too_large(run, room, request)
+            if _is_too_large(run, budget := room.meter.budget(request)):
+                raise ContextOverflow(
+                    f"The request needs about {budget.input:,} tokens and {budget.output_reserve:,} for the "
+                    f"reply, and cannot be compacted to fit the context limit of {budget.window:,}."
+                )
         for overflows in range(MAX_OVERFLOWS + 1):
             try:
                 reply = await proceed(request)
@@ -85,11 +88,11 @@ class Compaction(Extension):
             kept = replacement if size(replacement) < size(old) or reason != "overflow" else old
         history = [*kept, *_shrunk(recent, int(free * _AFTERWARDS) + size(task) - size(kept))]
         if tuple(history) == messages:
-            meter.start_afresh()
+            meter.start_afresh(smaller=False)
             room.floor = budget.input if compactable else 0
             return None
         run.rewrite_history(history, reason)
-        meter.start_afresh()
+        meter.start_afresh(smaller=True)
         request = run.next_request()
         room.floor = int(meter.budget(request).input * 1.2)
         return request
@@ -113,33 +116,15 @@ def _opens_turn(messages: Sequence[Message], index: int) -> bool:
 
 
 def _shrunk(recent: list[Message], room: int) -> list[Message]:
-    """For when the newest results alone are too large. The longest are cut first."""
-    longest = max((len(message.text) for message in recent if _is_output(message)), default=0)
+    """For when the newest exchanges alone are too large. The longest texts are cut first."""
+    longest = max(map(tokens.of_message, recent), default=0) * tokens.BYTES_PER_TOKEN
     shrunk = recent
-    while size(shrunk) > room and longest > _SMALLEST_RESULT:
-        longest = max(longest * 2 // 3, _SMALLEST_RESULT)
-        shrunk = [_cut(message, longest) if _is_output(message) else message for message in recent]
+    while size(shrunk) > room and longest > _SHORTEST_TEXT:
+        longest = max(longest * 2 // 3, _SHORTEST_TEXT)
+        shrunk = [trimmed(message, longest) for message in recent]
     return shrunk
 
 
-def _is_output(message: Message) -> bool:
-    return isinstance(message, ToolResult) or (isinstance(message, UserMessage) and message.source == "check")
-
-
-def _cut(message: Message, characters: int) -> Message:
-    text = shortened(message.text, characters)
-    return (
-        structs.replace(message, text=text)
-        if isinstance(message, ToolResult)
-        else UserMessage.of(text, "check")
-    )
-
-
-def _refuse_if_too_large(run: Run, room: _Room, request: ModelRequest) -> None:
+def _is_too_large(run: Run, budget: RequestBudget) -> bool:
     """Only against the operator's own limit. Otherwise the server's count is better than our estimate."""
-    budget = room.meter.budget(request)
-    if run.settings.context_limit and budget.input + budget.output_reserve > budget.window:
-        raise ContextOverflow(
-            f"The request needs about {budget.input:,} tokens and {budget.output_reserve:,} for the reply, "
-            f"and cannot be compacted to fit the context limit of {budget.window:,}."
-        )
+    return bool(run.settings.context_limit) and budget.input + budget.output_reserve > budget.window

@@ -2,10 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 
-from msgspec import Struct
+import msgspec
+from msgspec import Struct, structs
 
 from .. import tokens
-from ..messages import AssistantMessage, Message, ToolResult
+from ..messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
+
+_NOTE_LENGTH = 50
 
 
 class CompactionJob(Struct, frozen=True):
@@ -28,12 +31,39 @@ def size(messages: Iterable[Message]) -> int:
 
 def shortened(text: str, characters: int) -> str:
     """Its start and its end."""
-    if len(text) <= characters:
+    if len(text) <= characters + _NOTE_LENGTH:
         return text
     half = max(1, characters // 2)
     return (
         f"{text[:half]}\n[... {len(text) - 2 * half:,} characters dropped to save room ...]\n{text[-half:]}"
     )
+
+
+def trimmed(message: Message, characters: int) -> Message:
+    """With each tool output and each argument shortened. Whatever a person or the model said stays."""
+    if isinstance(message, ToolResult):
+        return structs.replace(message, text=shortened(message.text, characters))
+    if isinstance(message, AssistantMessage):
+        parts = (_trimmed_call(p, characters) if isinstance(p, ToolCall) else p for p in message.parts)
+        return structs.replace(message, parts=tuple(parts))
+    return (
+        UserMessage.of(shortened(message.text, characters), "check") if message.source == "check" else message
+    )
+
+
+def _trimmed_call(call: ToolCall, characters: int) -> ToolCall:
+    if len(call.arguments) <= characters:
+        return call
+    try:
+        given = msgspec.json.decode(call.arguments, type=dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError):
+        given = {}
+    texts = {name: bytes(value).decode() for name, value in given.items()}
+    kept = {
+        name: shortened(text, characters) if len(text) > characters else given[name]
+        for name, text in texts.items()
+    }
+    return structs.replace(call, arguments=msgspec.json.encode(kept).decode())
 
 
 def as_text(messages: Iterable[Message], longest: int) -> Iterator[str]:

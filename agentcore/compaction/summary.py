@@ -7,10 +7,12 @@ from msgspec import structs
 from .. import tokens
 from ..errors import ContextOverflow
 from ..messages import Message, ToolResult, UserMessage
-from .job import CompactionJob, as_text, shortened, size
+from .job import CompactionJob, as_text, shortened, size, trimmed
 
 ATTEMPTS = 2
-_BULKY = 500  # characters
+_BULKY = 150  # tokens
+_KEPT = 200  # characters
+_WORTH_ASKING = 100  # tokens
 
 _SYSTEM = """\
 Summarise the log of a coding agent's work, so that the agent can go on from your summary alone. Keep what \
@@ -26,8 +28,8 @@ async def summarise(job: CompactionJob) -> Sequence[Message]:
     lighter = [_without_bulk(message) for message in job.old]
     if size(lighter) <= job.room:
         return lighter
-    room = max(job.room // 2, 100)
-    for attempt in range(ATTEMPTS):
+    room = max(job.room // 2, _WORTH_ASKING)
+    for attempt in range(ATTEMPTS if job.room >= _WORTH_ASKING else 0):
         log = _log(job.old, job.largest_request >> attempt)
         try:
             summary = (await job.ask(_SYSTEM.format(words=min(room // 2, 1500)), log)).strip()
@@ -39,9 +41,9 @@ async def summarise(job: CompactionJob) -> Sequence[Message]:
 
 
 def _without_bulk(message: Message) -> Message:
-    if not isinstance(message, ToolResult) or (len(message.text) <= _BULKY and not message.images):
-        return message
-    return structs.replace(message, text=shortened(message.text, 200) or "[Image dropped.]", images=())
+    if isinstance(message, ToolResult) and message.images:
+        message = structs.replace(message, text=f"{message.text} [The image is dropped.]", images=())
+    return trimmed(message, _KEPT) if size([message]) > _BULKY else message
 
 
 def _log(messages: Sequence[Message], room: int) -> str:

@@ -40,7 +40,8 @@ class Check(Extension):
                 return
             how = "timed out" if result.status is None else f"failed with exit status {result.status}"
             if attempt > self._retries:
-                last_line = one_line(result.output.rstrip().rpartition("\n")[2], 200)
+                output = result.output if run.settings.retention.tool_output else ""
+                last_line = one_line(output.rstrip().rpartition("\n")[2], 200)
                 raise TaskFailed(
                     f"The check `{self._command}` {how}. {last_line}".rstrip(), code="check_failed"
                 )

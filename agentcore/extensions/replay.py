@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from msgspec import Struct
 
@@ -65,13 +65,18 @@ class Replay(Extension):
             )
 
     async def around_model(self, run: Run, request: ModelRequest, proceed: CallModel) -> Reply:
+        if request.memo is not run.conversation.memo:  # a tool asked for a summary, which nobody will read
+            return Reply(AssistantMessage(()))
         self.differences += self._compare(run, request)
         if not self._replies[run.id]:
             raise TaskFailed("The recording has no more replies.", code="recording_ended")
         return Reply(self._replies[run.id].popleft())
 
     def _compare(self, run: Run, request: ModelRequest) -> Iterator[Difference]:
-        for now in request.messages[run.state.get(self, 0) :]:
+        since_the_reply = takewhile(
+            lambda message: not isinstance(message, AssistantMessage), reversed(request.messages)
+        )
+        for now in reversed(list(since_the_reply)):
             if not (isinstance(now, ToolResult) and (recorded := self._results[run.id, now.call_id])):
                 continue
             then = recorded.popleft()
@@ -82,12 +87,12 @@ class Replay(Extension):
                 )
                 run.warn("replay_differs", f"The result of {now.name} ({now.call_id}) differs:\n{diff}")
                 yield Difference(run.id, now.call_id, now.name, diff)
-        run.state[self] = len(request.messages)
 
 
 class _NoModel(Provider):
     model = "replay:recording"
     takes_images = True
+    context_window = 1 << 40  # nothing is sent, so nothing needs compacting
 
     def encode(self, request: ModelRequest) -> WireRequest:
         raise InvalidInput("A replay sends no request.")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InvalidInput
 from ..extension import Extension
 from ..policy.rules import Effect
-from ..redaction import Redactor, secrets_in
 from ..run import Run
 from ..sources import Source
 from ..tooling import Tool
@@ -110,7 +109,7 @@ class McpServers(Extension):
             raise
         for run in runs:
             for config, connection in zip(configs, connections, strict=True):
-                _keep_secret(run, connection.server.secrets)
+                run.commons.redact.learn(connection.server.secrets)
                 for problem in _problems(run, config, connection, self._tools[config.name]):
                     run.warn("mcp", connection.redact(f"MCP server '{config.name}': {problem}"))
 
@@ -145,13 +144,6 @@ class McpServers(Extension):
             if connection := self._connections.pop(name, None):
                 closing.append(connection.close())
         await asyncio.gather(*closing)
-
-
-def _keep_secret(run: Run, secrets: Mapping[str, str]) -> None:
-    """From every tool's output and every message: the model could read the config, too."""
-    known = run.state.setdefault(_keep_secret, secrets_in(run.settings.environ) | run.commons.keys)
-    known.update(secrets)
-    run.commons.redact = Redactor(known)
 
 
 def _problems(run: Run, config: Config, connection: "Connection", tools: Sequence[Tool[Any]]) -> list[str]:

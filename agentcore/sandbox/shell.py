@@ -129,7 +129,7 @@ class Shell:
         sandbox = await self._open(structs.replace(self._plan, folder=self._run.commons.sandbox_folder()[0]))
         try:
             await self._watch(sandbox)
-            async with self._run.commons.changes.disowning_new_files():
+            async with self._run.commons.changes.disowning():
                 yield sandbox
                 await self._shut(sandbox)
         finally:

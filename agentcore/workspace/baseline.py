@@ -7,6 +7,7 @@ import stat
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 
 from ..git import GitError, NeutralGit, Repository
 from . import nofollow
@@ -54,19 +55,26 @@ class Baseline:
                 self.copies[path] = shutil.copy(source, copy, follow_symlinks=False)
 
     def changed(self, now: Snapshot, written: Collection[str]) -> list[str]:
-        """The paths that differ in content or mode. Ignored files count only if a tool has `written` them."""
-        ignores = Ignores(self.root)
+        """The paths that differ in content or mode. An ignored one counts if git tracks it or a tool has
+        `written` it.
+        """
+        ignores, tracked_now = Ignores(self.root), cache(self._tracked_now)
 
         def counts(path: str) -> bool:
             if ".git" in path.split("/"):
                 return False
             if path in self.files and self._ignores.ignored(path):
                 return path in self.tracked or path in written
-            return path in self.files or path in written or not ignores.ignored(path)
+            return path in self.files or path in written or not ignores.ignored(path) or path in tracked_now()
 
         return [
             path for path in self.files.touched(now) if counts(path) and self.differs(path, now.get(path))
         ]
+
+    def has_original(self, path: str) -> bool:
+        """Of an ignored file that a command changed, nothing was kept."""
+        found = self.files.get(path)
+        return path in self.blobs or path in self.copies or not (found and (found.is_file or found.is_link))
 
     def differs(self, path: str, now: Stat | None) -> bool:
         before = self.files.get(path)
@@ -76,15 +84,35 @@ class Baseline:
             return True
         try:
             if blob := self.blobs.get(path):
-                return self._digest(path, now, "sha1" if len(blob) == 40 else "sha256").hex() != blob
+                return not self._is_blob(path, now, blob)
             return path not in self._digests or self._digest(path, now) != self._digests[path]
         except OSError:
             return True
 
-    def _read_index(self, repository: Repository) -> None:
-        git = NeutralGit(f"{self._folder}/git", repository.root, repository)
+    def _is_blob(self, path: str, found: Stat, blob: str) -> bool:
+        """Git may keep with LF what it checks out with CRLF. The size is known to be as before."""
+        algorithm = "sha1" if len(blob) == 40 else "sha256"
+        if self._digest(path, found, algorithm).hex() == blob:
+            return True
+        if found.is_link or found.size > MAX_HASHED_BYTES:
+            return False
+        with nofollow.open_file(f"{self.root}/{path}") as file:
+            content = file.read().replace(b"\r\n", b"\n")
+        return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest() == blob
+
+    def _tracked_now(self) -> set[str]:
+        with suppress(GitError, OSError):
+            if self.repository:
+                return set(self._list_index(self.repository, "after").split("\0"))
+        return set()
+
+    def _list_index(self, repository: Repository, folder: str, *options: str) -> str:
+        git = NeutralGit(f"{self._folder}/{folder}", repository.root, repository)
         shutil.copy2(f"{repository.git_dir}/index", f"{git.folder}/index")
-        listing = os.fsdecode(git("-C", self.root, "ls-files", "-z", "-v", "--stage", "--modified"))
+        return os.fsdecode(git("-C", self.root, "ls-files", "-z", *options))
+
+    def _read_index(self, repository: Repository) -> None:
+        listing = self._list_index(repository, "before", "-v", "--stage", "--modified")
         for entry in listing.split("\0")[:-1]:
             details, _, path = entry.partition("\t")
             if details[0] == "H" and path not in self.tracked:

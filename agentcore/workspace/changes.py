@@ -31,7 +31,7 @@ class Changes:
         """`outputs` are files that others write during the run. Breaches are moved to `aside`."""
         self.workspace, self._folder, self._outputs, self._aside = workspace, folder, outputs, aside
         self.keep_originals = False  # for a patch
-        self._by_checks: dict[str, Stat] = {}
+        self._by_checks: dict[str, Stat | None] = {}  # as a check left it; None if it deleted it
         self.baseline: Baseline | None = None
         self.written: set[str] = set()  # by file tools, each judged as it happened
         self.approved: set[str] = set()
@@ -92,8 +92,8 @@ class Changes:
             )
 
     @asynccontextmanager
-    async def disowning_new_files(self) -> AsyncIterator[None]:
-        """What a check leaves behind is no work of the model's."""
+    async def disowning(self) -> AsyncIterator[None]:
+        """What only a check has changed is no work of the model's."""
         if self.baseline is None:
             yield
             return
@@ -102,11 +102,9 @@ class Changes:
             yield
         finally:
             after = await to_the_end(self.baseline.scan)
-            self._by_checks |= {
-                path: found
-                for path, found in after.items()
-                if path not in self.baseline.files and before.get(path) in (None, self._by_checks.get(path))
-            }
+            for path in before.touched(after):
+                if before.get(path) == self._by_checks.get(path, self.baseline.files.get(path)):
+                    self._by_checks[path] = after.get(path)
 
     def undo_breaches(self) -> list[Breach]:
         """Call when no command runs any more."""

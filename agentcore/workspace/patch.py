@@ -28,11 +28,15 @@ class PatchFile:
                 f"Cannot write the patch {path}: {getattr(error, 'strerror', error)}."
             ) from None
 
-    def write(self, baseline: Baseline | None, changed: Sequence[str], folder: str) -> None:
+    def write(self, baseline: Baseline | None, changed: Sequence[str], folder: str) -> list[str]:
+        """Gives the files that had to be left out."""
+        unknown = [path for path in changed if baseline and not baseline.has_original(path)]
+        changed = [path for path in changed if path not in unknown]
         try:
             self._write(self._diff(baseline, changed, folder) if baseline and changed else b"")
         except (GitError, OSError) as error:
             raise AgentError(f"Cannot write the patch {self._path}: {error}.", code="patch") from None
+        return unknown
 
     def _diff(self, baseline: Baseline, changed: Sequence[str], folder: str) -> bytes:
         git = NeutralGit(f"{folder}/patch", folder, baseline.repository)
@@ -53,8 +57,6 @@ class PatchFile:
             yield from self._entry(path, baseline.copies[path])
         elif path in baseline.blobs:
             yield b"M %s %s %s\n" % (_mode(found.mode), baseline.blobs[path].encode(), self._quoted(path))
-        elif found.is_file or found.is_link:
-            raise GitError(f"what {path} held before is not known")
 
     def _entry(self, path: str, file: str) -> Iterator[bytes]:
         """Nothing, for what is gone or is no file."""

@@ -49,6 +49,7 @@ def test_a_check_needs_a_sandbox_under_any_policy(project):
 def test_require_changes(project):
     project.write("f", "same")
     assert project.run([call("write", path="f", content="same"), "Done."], "--require-changes").code == 1
+    assert project.run(["Done."], "--require-changes", "--check", "echo >> f").code == 1
     assert project.run([call("write", path="f", content="other"), "Done."], "--require-changes").code == 0
 
 

@@ -120,3 +120,21 @@ def test_isolated_a_rule_on_the_real_path_still_holds_and_the_request_is_the_sam
         "preview", "Do the task.", "-p", "coding", "--body", *ran.server.model_args("chat"), *options
     )
     assert preview.stdout.encode() == ran.server.requests[0].body
+
+
+def test_what_git_tracks_counts_even_where_it_is_ignored(project):
+    project.commit(
+        {"a": "1\n", ".gitignore": "build\n*.gen\n", ".gitattributes": "*.bat eol=crlf\n", "x.bat": "a\r\n"}
+    )
+    project.write("old.gen", "before")
+    replies = [
+        bash("mkdir build; git mv a build/a; echo x > old.gen; touch x.bat"),
+        call("write", path="old.gen", content="y"),
+        "Done.",
+    ]
+    ran = project.run(replies, "--isolate", "--patch", project.root / "p.patch")
+    assert (ran.code, ran.json["changed_files"]) == (
+        0,
+        ["a", "build/a", "old.gen"],
+    ) and "lacks ignored files" in ran.stderr
+    assert "rename to build/a" in (project.root / "p.patch").read_text()

@@ -50,3 +50,10 @@ def test_the_policy_never_comes_from_the_recording(project, recording):
     ran = project.cli("replay", recording, "-o", "json")
     assert not (project / "made").exists() and len(ran.json["denials"]) == 1
     assert project.cli("replay", recording, "--transcript", recording).code == 2
+
+
+def test_a_recording_larger_than_any_window_is_played_whole(project):
+    writes = [call("write", path=f"{number}.md", content="word " * 20_000) for number in range(8)]
+    recording = project.run([*writes, "Done."], "--isolate", "--context-limit", "1000000").json["transcript"]
+    ran = project.cli("replay", recording, "-p", "docs", "--strict", "-o", "json")
+    assert (ran.code, len(ran.json["changed_files"])) == (0, 8)

@@ -52,6 +52,7 @@ def test_no_tools_takes_names_or_none(project):
         return {tool["name"] for tool in project.cli("tools", "-p", "coding", *options, "-o", "json").json}
 
     assert (
-        offered() - offered("--no-tools", "bash,edit") == {"bash", "edit"} and offered("--no-tools") == set()
+        offered() - offered("--no-tools", "bash,edit") == {"bash", "edit", "task"}
+        and offered("--no-tools") == set()
     )
     assert "Did you mean 'bash'" in project.cli("tools", "--tools", "bsh").stderr
