@@ -1,116 +1,15 @@
-"""The entry point. However a command ends, it ends with a documented exit code and no traceback."""
+"""The entry point. It takes the signals before it loads anything else."""
 
 import gc
-import os
-import re
-import signal
-import sys
-from collections.abc import Iterable, Sequence
-from importlib import import_module
-from typing import Annotated, Any
 
-import typer
-
-from agentcore import __version__
-from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
-
-from . import console
-from .commands.run import EXAMPLES
-from .presentation import with_bare_no_tools
+from . import signals
 
 _YOUNG_OBJECTS = 200_000  # between collections: more than start-up makes, none of which is garbage
 
-# Each command's module. It is a function of that name there, or else the module's `group`.
-_COMMANDS = {
-    **{name: name for name in ("run", "preview", "batch", "replay")},
-    "tools": "preview",
-    **{name: name for name in ("doctor", "init", "policy", "transcript", "session", "mcp")},
-}
-
-
-def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        name="agent",
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-        epilog=EXAMPLES,
-    )
-    app.callback()(_root)
-    for name in names:
-        module = import_module(f".commands.{_COMMANDS[name]}", __package__)
-        if hasattr(module, "group"):
-            app.add_typer(module.group)
-        else:
-            app.command(epilog=getattr(module, "EXAMPLES", None) if name == _COMMANDS[name] else None)(
-                getattr(module, name)
-            )
-    return app
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        console.out(f"agent {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
-    ] = False,
-) -> None:
-    """The coding agent you can leave alone in CI."""
-
 
 def main() -> None:
+    signals.take_over()
     gc.set_threshold(_YOUNG_OBJECTS)
-    arguments = with_bare_no_tools(sys.argv[1:])
-    command = [word for word in arguments[:1] if word in _COMMANDS]
-    state: dict[str, Any] = {}
-    signal.signal(signal.SIGINT, _interrupt)
-    signal.signal(signal.SIGTERM, _interrupt)
-    try:
-        app = build_app(command or _COMMANDS)  # building the others would only cost time
-        sys.exit(app(arguments, standalone_mode=False, obj=state))
-    except typer.TyperException as error:  # the command line did not parse
-        problem = error.format_message().strip()
-        failure: AgentError = InvalidInput(f"{problem} See `{' '.join(['agent', *command, '--help'])}`.")
-        if not problem:  # Typer has shown the help in its place
-            sys.exit(failure.exit_code)
-    except _Interrupted as interruption:
-        failure = Cancelled(signal=interruption.args[0])
-    except Exception as error:
-        if os.environ.get("AGENT_DEBUG") == "1" and not isinstance(error, AgentError):
-            raise
-        failure = as_agent_error(error)
-    _report(failure, arguments, state.get("output") or _output_form(arguments))
-    sys.exit(failure.exit_code)
+    from .app import run_command
 
-
-class _Interrupted(BaseException):
-    pass
-
-
-def _interrupt(number: int, _: object) -> None:
-    """Until a turn takes the signals over."""
-    raise _Interrupted(number)
-
-
-def _report(failure: AgentError, arguments: Sequence[str], form: str | None) -> None:
-    from agentcore import Result
-    from agentcore.redaction import Redactor, secrets_in
-    from agentcore.text import valid_unicode
-
-    from .results import print_result
-
-    failure.message = Redactor(secrets_in(os.environ))(valid_unicode(failure.message))
-    console.err(f"error: {failure.message}")
-    if failure.code != "output":
-        print_result(Result.from_error(failure), form)
-
-
-def _output_form(arguments: Sequence[str]) -> str | None:
-    """A pipeline that asked for JSON gets it even when the options themselves are at fault."""
-    asked = re.findall(r"\0(?:-o\0?|--output[\0=])(\w+)(?=\0)", "\0".join(["", *arguments, ""]))
-    return (asked[-1] if asked else os.environ.get("AGENT_OUTPUT", "")).lower()
+    run_command()

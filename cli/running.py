@@ -13,7 +13,7 @@ from typing import Any
 from agentcore import Agent, AgentError, Result, Turn
 from agentcore.folders import state_folder, unique_name
 
-from . import console
+from . import console, signals
 from .options import Options
 from .progress import Progress
 from .results import print_result
@@ -51,10 +51,9 @@ class Runner:
 
         if self._options.output == "jsonl":
             self._mirror.start()
+        signals.hold()  # for the turn, which can end in good order
         result = asyncio.run(to_the_result())
         gc.freeze()  # the process is about to end, and need not tidy its memory first
-        for number in _signals():  # all is on disk, and only the output is left to be cut short
-            signal.signal(number, lambda number, _: os._exit(128 + number))
         self.progress.summary(result)
         if self._options.output == "jsonl":
             self._records.put(b"")
@@ -70,10 +69,13 @@ class Runner:
 
 
 def on_signals(handler: Callable[[int], object]) -> None:
-    for number in _signals():
-        asyncio.get_running_loop().add_signal_handler(number, handler, number)
-
-
-def _signals() -> list[int]:
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+    """Not the loop's own handlers: closing it would restore the defaults before the result is out."""
+    loop = asyncio.get_running_loop()
+    woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    loop.add_reader(woken, os.read, woken, 1)
+    signals.answer_with(
+        lambda number: (
+            signals.hurry(number) if loop.is_closed() else loop.call_soon_threadsafe(handler, number)
+        )
+    )

@@ -1,0 +1,105 @@
+"""The commands. However one ends, it ends with a documented exit code and no traceback."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from agentcore import __version__
+from agentcore.errors import AgentError, Cancelled, InvalidInput, as_agent_error
+
+from . import console, signals
+from .commands.run import EXAMPLES
+from .presentation import with_bare_no_tools
+
+# Each command's module. It is a function of that name there, or else the module's `group`.
+_COMMANDS = {
+    **{name: name for name in ("run", "preview", "batch", "replay")},
+    "tools": "preview",
+    **{name: name for name in ("doctor", "init", "policy", "transcript", "session", "mcp")},
+}
+
+
+def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="agent",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog=EXAMPLES,
+    )
+    app.callback()(_root)
+    for name in names:
+        module = import_module(f".commands.{_COMMANDS[name]}", __package__)
+        if hasattr(module, "group"):
+            app.add_typer(module.group)
+        else:
+            app.command(epilog=getattr(module, "EXAMPLES", None) if name == _COMMANDS[name] else None)(
+                getattr(module, name)
+            )
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        console.out(f"agent {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """The coding agent you can leave alone in CI."""
+
+
+def run_command() -> None:
+    arguments = with_bare_no_tools(sys.argv[1:])
+    command = [word for word in arguments[:1] if word in _COMMANDS]
+    state: dict[str, Any] = {}
+    try:
+        try:
+            app = build_app(command or _COMMANDS)  # building the others would only cost time
+            signals.answer_with(signals.interrupt)  # until a turn takes them over
+            sys.exit(app(arguments, standalone_mode=False, obj=state))
+        finally:
+            signals.wind_up()
+    except typer.TyperException as error:  # the command line did not parse
+        problem = error.format_message().strip()
+        failure: AgentError = InvalidInput(f"{problem} See `{' '.join(['agent', *command, '--help'])}`.")
+        if not problem:  # Typer has shown the help in its place
+            sys.exit(failure.exit_code)
+    except signals.Interrupted:
+        failure = Cancelled(signal=signals.received[0])
+    except Exception as error:
+        if os.environ.get("AGENT_DEBUG") == "1" and not isinstance(error, AgentError):
+            raise
+        # An interruption may arrive wrapped in another error, as from the middle of an import.
+        failure = Cancelled(signal=signals.received[0]) if signals.received else as_agent_error(error)
+    _report(failure, arguments, state.get("output") or _output_form(arguments))
+    sys.exit(failure.exit_code)
+
+
+def _report(failure: AgentError, arguments: Sequence[str], form: str | None) -> None:
+    from agentcore import Result
+    from agentcore.redaction import Redactor, secrets_in
+    from agentcore.text import valid_unicode
+
+    from .results import print_result
+
+    failure.message = Redactor(secrets_in(os.environ))(valid_unicode(failure.message))
+    console.err(f"error: {failure.message}")
+    if failure.code != "output":
+        print_result(Result.from_error(failure), form)
+
+
+def _output_form(arguments: Sequence[str]) -> str | None:
+    """A pipeline that asked for JSON gets it even when the options themselves are at fault."""
+    asked = re.findall(r"\0(?:-o\0?|--output[\0=])(\w+)(?=\0)", "\0".join(["", *arguments, ""]))
+    return (asked[-1] if asked else os.environ.get("AGENT_OUTPUT", "")).lower()
