@@ -1,5 +1,6 @@
 """Errors, typed by who can act on them: the model, the retry layer or the operator."""
 
+import errno
 from typing import ClassVar, Literal
 
 Status = Literal[
@@ -113,11 +114,17 @@ class ContextOverflow(LimitReached):
 
 
 def as_agent_error(error: BaseException) -> AgentError:
-    """Anything else is a bug, which is reported with its place and not with a traceback."""
+    """Anything else but a full disk is a bug, which is reported with its place and not with a traceback."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, AgentError):
         return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        path = error.filename2 or error.filename or "a file"
+        return AgentError(
+            f"Cannot write {path}: {error.strerror}. Free some space, or set TMPDIR to a larger disk.",
+            code="disk_full",
+        )
     frame = error.__traceback__
     while frame and frame.tb_next:
         frame = frame.tb_next

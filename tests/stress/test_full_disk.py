@@ -1,0 +1,17 @@
+"""A full disk is the machine's trouble, and is not reported as a bug."""
+
+import json
+import subprocess
+
+from tests.stress.disk import tiny_disk
+from tests.support.project import BIN
+
+
+def test_a_full_temporary_folder_says_what_to_do(project):
+    project.commit({"app.py": "answer = 41\n"})
+    script = project.outside("script.yaml", "- calls: {tool: bash, args: {command: ls}}\n- Done.")
+    with tiny_disk(project.tmp, 1, project.workspace) as view:
+        command = [BIN / "agent", "run", "go", "-p", "coding", "-m", f"script:{script}", "-o", "json"]
+        done = subprocess.run([*view.prefix, *command], env=project.env, capture_output=True)
+    error = json.loads(done.stdout)["error"]
+    assert (done.returncode, error["code"]) == (70, "disk_full") and "TMPDIR" in error["message"]
