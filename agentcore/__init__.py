@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .approval import ApprovalRequest
     from .budget import Limits
     from .context import ToolContext
-    from .errors import AgentError, InvalidInput, ToolError
+    from .errors import AgentError, InvalidInput, ProviderError, ToolError
     from .extension import Extension
     from .functions import SchemaTool, tool
     from .policy.policy import Policy
@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from .preview import Preview
     from .pricing import Price
     from .profile import Profile
+    from .prompt.system import Section
     from .prompt.template import Template
-    from .provider import Provider
+    from .provider import ModelRequest, Provider, Reply, WireRequest
     from .result import Result
     from .run import Run
     from .scheme import Scheme
@@ -42,23 +43,28 @@ __all__ = [
     "Extension",
     "InvalidInput",
     "Limits",
+    "ModelRequest",
     "Policy",
     "Preview",
     "Price",
     "Profile",
     "Provider",
+    "ProviderError",
+    "Reply",
     "Result",
     "Retention",
     "Rule",
     "Run",
     "SchemaTool",
     "Scheme",
+    "Section",
     "Template",
     "Tool",
     "ToolContext",
     "ToolError",
     "ToolOutput",
     "Turn",
+    "WireRequest",
     "events",
     "extensions",
     "messages",
@@ -70,24 +76,25 @@ _HOMES = {
     "approval": ("ApprovalRequest",),
     "budget": ("Limits",),
     "context": ("ToolContext",),
-    "errors": ("AgentError", "InvalidInput", "ToolError"),
+    "errors": ("AgentError", "InvalidInput", "ProviderError", "ToolError"),
     "events": (),
-    "extensions": (),
-    "messages": (),
-    "functions": ("SchemaTool", "tool"),
     "extension": ("Extension",),
+    "extensions": (),
+    "functions": ("SchemaTool", "tool"),
+    "messages": (),
     "policy.policy": ("Policy",),
     "policy.rules": ("Decision", "Effect", "Rule"),
     "preview": ("Preview",),
-    "prompt.template": ("Template",),
-    "provider": ("Provider",),
-    "result": ("Result",),
-    "tooling": ("Tool", "ToolOutput"),
-    "transcript.retention": ("Retention",),
     "pricing": ("Price",),
+    "profile": ("Profile",),
+    "prompt.system": ("Section",),
+    "prompt.template": ("Template",),
+    "provider": ("ModelRequest", "Provider", "Reply", "WireRequest"),
+    "result": ("Result",),
     "run": ("Run",),
     "scheme": ("Scheme",),
-    "profile": ("Profile",),
+    "tooling": ("Tool", "ToolOutput"),
+    "transcript.retention": ("Retention",),
     "turn": ("Turn",),
 }
 

@@ -10,18 +10,12 @@ from msgspec import structs
 
 from .approval import Approver, Asker, Authorizer
 from .budget import Limits
-from .compaction.compaction import Compaction
 from .compaction.job import Compactor
 from .conversation import Conversation
 from .errors import Cancelled, InvalidInput
 from .events import Event
 from .extension import Extension
-from .extensions.background import BackgroundTasks
-from .extensions.context_files import ContextFiles
-from .extensions.images import Images
-from .extensions.retry import Retry
-from .extensions.skills import Skills
-from .extensions.spending import Spending
+from .extensions.standard import with_standard_ones
 from .journal import Journal
 from .messages import Effort, Message, UserMessage
 from .policy.policy import Backend, Policy
@@ -107,7 +101,7 @@ class Agent:
             workspace=os.path.realpath(workspace),
             environ=environ,
             tools=(*core_tools(preset), *tools),
-            extensions=_with_standard_ones(extensions, compactor, retries),
+            extensions=with_standard_ones(extensions, compactor, retries),
             prompt=SystemPrompt(
                 identity=system_prompt,
                 preferences=preferences,
@@ -280,18 +274,6 @@ class Agent:
     def _require_idle(self) -> None:
         if self.turn and not self.turn.done:
             raise RuntimeError("A turn is running. Await it first, or use another agent.")
-
-
-def _with_standard_ones(
-    given: Iterable[Extension], compactor: Compactor | None, retries: int
-) -> tuple[Extension, ...]:
-    """Outermost first. A host's own `ContextFiles`, `Skills` or `Images` replaces the standard one."""
-    given = list(given)
-    given += [
-        kind() for kind in (ContextFiles, Skills, Images) if not any(isinstance(each, kind) for each in given)
-    ]
-    outer, inner = ([each for each in given if each.per_attempt is side] for side in (False, True))
-    return (Spending(), Compaction(compactor), *outer, BackgroundTasks(), Retry(retries), *inner)
 
 
 def _opening(prompt: Prompt | None, ephemeral: str, resume: bool) -> list[UserMessage]:

@@ -40,15 +40,17 @@ def escape(path: str) -> str:
 @lru_cache(maxsize=4096)
 def parse(pattern: str) -> tuple[Glob, ...]:
     """One glob for each alternative in braces, not yet anchored. Raises ValueError on a doubtful one."""
-    if not pattern or "\0" in pattern:
-        raise ValueError("it is empty" if not pattern else "it holds a NUL")
+    if "\0" in pattern:
+        raise ValueError("it holds a NUL")
+    if (bare := re.sub(r"\\.", "", pattern)).count("{") != bare.count("}"):
+        raise ValueError("a { or } has no partner")
     if "\\" in re.sub(r"\\[*?\[\]\\{}, ]", "", pattern):
         raise ValueError("folders are separated by /, not \\")
     if pattern.startswith("!"):
         raise ValueError("`!` does not negate: use `except`")
     if pattern.startswith("$") or re.match("~[^/]", pattern):
         raise ValueError("only ~/ is expanded, not variables or ~user")
-    return tuple(map(_segments, _alternatives(pattern)))
+    return tuple(map(_segments, alternatives(pattern)))
 
 
 def fixed_prefix(glob: Glob) -> tuple[str, Glob]:
@@ -57,11 +59,10 @@ def fixed_prefix(glob: Glob) -> tuple[str, Glob]:
     return "/" + "/".join(segment.text for segment in glob[:end]), glob[end:]
 
 
-def _alternatives(pattern: str) -> list[str]:
-    bare = re.sub(r"\\.", "", pattern)
-    if bare.count("{") != bare.count("}"):
-        raise ValueError("a { or } has no partner")
-    if "{" not in bare:
+def alternatives(pattern: str) -> list[str]:
+    if not pattern:
+        raise ValueError("it is empty")
+    if "{" not in pattern:
         return [pattern]
     import bracex
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Protocol
 
@@ -10,7 +10,6 @@ from msgspec import Struct, structs
 
 from ..errors import NoSandbox
 from ..events import SandboxReport
-from ..git import Repository
 from ..policy.engine import SANDBOX_TMP, Engine
 from ..policy.environment import command_environment
 from ..policy.paths import Access
@@ -19,16 +18,16 @@ from ..programs import is_within
 from ..threads import to_the_end
 from ..workspace.git_guards import git_guards
 from .backend import Plan
-from .gitview import GitView
 from .link import Process
 from .output import Output
-from .sandbox import UNCONFINED, Sandbox, Unavailable, survey
+from .planning import cautions, make_plan
+from .sandbox import UNCONFINED, Sandbox, Unavailable
 
 if TYPE_CHECKING:
     from ..run import Run
     from .proxying import Connections
 
-_NAMES_SHOWN = 5
+_REFUSALS_SHOWN = 5
 
 
 class CommandResult(Struct, frozen=True):
@@ -114,7 +113,7 @@ class Shell:
             limit = self.engine.policy.limits.processes
             text += f"\n[All commands were killed: the policy allows {limit:,} processes at a time.]"
         text += "".join(
-            f"\n[{refusal.explanation}]" for refusal in list(self._refusals.values())[:_NAMES_SHOWN]
+            f"\n[{refusal.explanation}]" for refusal in list(self._refusals.values())[:_REFUSALS_SHOWN]
         )
         self._refusals.clear()
         return CommandResult(status, text)
@@ -151,7 +150,7 @@ class Shell:
     async def _prepare(self) -> None:
         if self._run.id:
             await self._top.missing()  # it makes the private git folder, which all share
-        plan = await to_the_end(self._survey)
+        plan = await to_the_end(lambda: make_plan(self._run, self.engine, self._folder, self._made_folders))
         asyncio.get_running_loop().call_soon(self._run.settings.provider.warm_up)  # while the sandbox starts
         try:
             self._sandbox = await self._open(plan)
@@ -165,62 +164,8 @@ class Shell:
             self.report = SandboxReport(sandbox.name, sandbox.launch.not_held, self._problem)
         if sandbox and sandbox.launch.tmp == SANDBOX_TMP:
             self.engine = self.engine.with_scratch_as_tmp()
-        for code, message in self._cautions(plan, self.report):
+        for code, message in cautions(self._run, plan, self.report):
             self._run.warn(code, message)
-
-    def _cautions(self, plan: Plan, report: SandboxReport) -> Iterator[tuple[str, str]]:
-        """What the operator would otherwise find out from a puzzled model."""
-        yield from (("not_held", gap) for gap in report.not_held)
-        if plan.layout.narrowed:
-            yield (
-                "narrowed",
-                "Too many mounts: commands can change the files that a glob allows, but not add any.",
-            )
-        if self._run.id or not report.backend:
-            return
-        if (git := self._run.commons.git) and git.masked:
-            names = ", ".join(map(os.fsdecode, git.masked[:_NAMES_SHOWN]))
-            message = "Git tracks files that may not be read. A denial cannot hide what is committed"
-            yield "committed_secret", f"{message}, as `git show` still prints it: {names}"
-        repository = Repository.around(plan.workspace)
-        if repository and not plan.git and not plan.layout.access(repository.git_dir):
-            yield "no_git", f"Commands cannot use git: they may not read {repository.git_dir}."
-        for store in plan.git.alternates.withheld if plan.git else ():
-            yield "no_git", f"Git will miss objects: it borrows them from {store}, which may not be read."
-        if (owner := os.stat(plan.workspace).st_uid) and not os.geteuid():
-            fix = f"Run as that user, or first `chown -R root {plan.workspace}`."
-            yield (
-                "foreign_owner",
-                f"User {owner} owns the workspace, and sandboxed root has no special rights to it. {fix}",
-            )
-
-    def _survey(self) -> Plan:
-        commons, engine = self._run.commons, self.engine
-        workspace = engine.places.workspace
-        if not engine.could_allow("exec", with_approval=self._run.can_ask):  # only a check will run
-            engine = Engine(engine.policy.deny("write", "/"), engine.places, engine.guards)
-        for folder in engine.paths.writable_folders():
-            self._make_folder(folder)
-        first = commons.git is None and self._run.id is None
-        if first and (repository := GitView.needed(engine)):
-            commons.git = GitView(repository, engine, commons.folder)
-        git = commons.git.mounts(engine) if commons.git and GitView.needed(engine) else None
-        layout = survey(engine, git)
-        if first and commons.git:
-            commons.git.mask(layout.having(Access.NONE))
-        proxied = engine.could_allow("net")
-        return Plan(layout, workspace, engine.places.home, self._folder, git, proxied, engine.places.original)
-
-    def _make_folder(self, folder: str) -> None:
-        """`reports/**` is no use to a command if `reports` is missing and its parent is read-only."""
-        paths, parent = self.engine.paths, os.path.dirname(folder)
-        if os.path.lexists(folder) or os.path.realpath(folder) != folder:
-            return
-        if paths.access(paths.root.at(parent)) is not Access.WRITE:
-            self._make_folder(parent)
-            with suppress(OSError):
-                os.mkdir(folder)
-                self._made_folders.append(folder)
 
     async def _open(self, plan: Plan) -> Sandbox:
         run = self._run

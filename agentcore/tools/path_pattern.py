@@ -3,7 +3,7 @@
 import re
 
 from ..errors import ToolError
-from ..policy.globs import MAX_ALTERNATIVES
+from ..policy.globs import alternatives
 from ..workspace import wildmatch
 from .tree import Entry, Tree
 
@@ -15,7 +15,7 @@ class PathPattern:
         self.text, self._tree = pattern, tree
         self._negated = pattern.startswith("!")
         try:
-            self._match = re.compile("|".join(map(_regex, _expanded(pattern.removeprefix("!"))))).fullmatch
+            self._match = re.compile("|".join(map(_regex, alternatives(pattern.removeprefix("!"))))).fullmatch
         except ValueError as error:
             raise ToolError(f"Bad glob '{pattern}': {error}.") from None
 
@@ -23,19 +23,6 @@ class PathPattern:
         path = entry.path + "/" * (entry.kind == "folder")
         starts = {"", self._tree.prefix, f"{self._tree.root}/"} if "/" in self.text else {""}
         return any(self._match(start + path) for start in starts) != self._negated
-
-
-def _expanded(pattern: str) -> list[str]:
-    if not pattern:
-        raise ValueError("it is empty")
-    if "{" not in pattern:
-        return [pattern]
-    import bracex
-
-    try:
-        return bracex.expand(pattern, keep_escapes=True, limit=MAX_ALTERNATIVES)
-    except bracex.ExpansionLimitException:
-        raise ValueError(f"its braces give more than {MAX_ALTERNATIVES} alternatives") from None
 
 
 def _regex(pattern: str) -> str:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from agentcore.policy.shell.analysis import Assignment, Unknown, Word
+from .analysis import Assignment, Unknown, Word
 
 
 class Call(NamedTuple):

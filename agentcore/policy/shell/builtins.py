@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from agentcore.policy.shell.analysis import Assignment, Unknown, Word, evaluated, run_time
-from agentcore.policy.shell.behaviour import ANYTHING, Behaviour, Call, Script, as_script
-from agentcore.policy.shell.launchers import is_stream
-from agentcore.policy.shell.options import read_options
-from agentcore.policy.shell.scanner import NAME, is_constant
-from agentcore.policy.shell.simple import DECLARATIONS
+from .analysis import Assignment, Unknown, Word, evaluated, run_time
+from .behaviour import ANYTHING, Behaviour, Call, Script, as_script
+from .launchers import is_stream
+from .options import read_options
+from .scanner import NAME, is_constant
+from .simple import DECLARATIONS
 
 
 def _operands(call: Call) -> tuple[Word, ...]:

@@ -4,8 +4,8 @@ import posixpath
 import re
 from typing import NamedTuple, TypeAlias
 
-from agentcore.policy.shell.analysis import Word
-from agentcore.policy.shell.limits import MAX_FOLDERS, Refused
+from .analysis import Word
+from .limits import MAX_FOLDERS, Refused
 
 _MAX_PATH = 4096
 _MAX_STACK = 16

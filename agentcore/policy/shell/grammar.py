@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from agentcore.policy.shell.analysis import unreadable
-from agentcore.policy.shell.syntax import (
+from .analysis import unreadable
+from .syntax import (
     Block,
     Case,
     Chain,

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from agentcore.policy.rules import NO_RULE, STRICTNESS, UNKNOWN_COMMAND, Decision, Rule
-from agentcore.policy.shell.analysis import Access, Command, Unknown
-from agentcore.policy.shell.patterns import Match, Pattern, program_names
-from agentcore.policy.shell.walk import analyse
+from ..rules import NO_RULE, STRICTNESS, UNKNOWN_COMMAND, Decision, Rule
+from .analysis import Access, Command, Unknown
+from .patterns import Match, Pattern, program_names
+from .walk import analyse
 
 FREE_COMMANDS = frozenset({"cd", "pwd", "echo", "true", "false", ":", "test", "["})
 ALWAYS_SETTABLE = frozenset({"CI", "NO_COLOR", "LANG", "TZ", "TERM"})  # and LC_*

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from os.path import commonprefix
 from posixpath import normpath
 
-from agentcore.policy.shell.analysis import Unknown, Word, run_time, unreadable
-from agentcore.policy.shell.behaviour import ANYTHING, Behaviour, Call, Script
-from agentcore.policy.shell.limits import Refused
-from agentcore.policy.shell.options import read_options
+from .analysis import Unknown, Word, run_time, unreadable
+from .behaviour import ANYTHING, Behaviour, Call, Script
+from .limits import Refused
+from .options import read_options
 
 # Options of a shell that change neither how it reads its script nor what else it runs.
 _PLAIN_LETTERS = frozenset("cefhlnsuvxCE")

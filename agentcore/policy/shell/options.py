@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from agentcore.policy.shell.analysis import Word
+from .analysis import Word
 
 
 class Option(NamedTuple):

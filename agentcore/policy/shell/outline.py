@@ -6,12 +6,12 @@ at a backslash-newline, and hangs arguments under redirections. So it is given o
 
 import re
 
-from agentcore.policy.shell.analysis import Assignment, Command, Word
-from agentcore.policy.shell.grammar import Outline, tree_of
-from agentcore.policy.shell.scanner import CONTINUATIONS, NAME, Scanner
-from agentcore.policy.shell.simple import BLANKS, COMMENT, CommandReader, operators
-from agentcore.policy.shell.spelling import Spelling
-from agentcore.policy.shell.syntax import Block, Simple
+from .analysis import Assignment, Command, Word
+from .grammar import Outline, tree_of
+from .scanner import CONTINUATIONS, NAME, Scanner
+from .simple import BLANKS, COMMENT, CommandReader, operators
+from .spelling import Spelling
+from .syntax import Block, Simple
 
 _WORD_END = r"(?=[ \t\n;&|()]|[<>](?!\()|\Z)"
 _OPERATOR = re.compile(

@@ -7,7 +7,7 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
-from agentcore.policy.shell.analysis import Word
+from .analysis import Word
 
 _GLOB = re.compile(r"[*?\[]")
 _LETTERS = re.compile(r"-([A-Za-z0-9]+)")

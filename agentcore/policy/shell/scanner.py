@@ -7,10 +7,10 @@ an unknown part and goes on with its best guess, so that deny rules still see wh
 import re
 from collections.abc import Callable
 
-from agentcore.policy.shell.analysis import Assignment, evaluated, run_time, unreadable
-from agentcore.policy.shell.limits import Budget
-from agentcore.policy.shell.spelling import DOLLAR, MANY, ONE, QUOTED, Spelling, ansi_c, joined, marked
-from agentcore.policy.shell.syntax import Block, Dormant, Effect, Subshell
+from .analysis import Assignment, evaluated, run_time, unreadable
+from .limits import Budget
+from .spelling import DOLLAR, MANY, ONE, QUOTED, Spelling, ansi_c, joined, marked
+from .syntax import Block, Dormant, Effect, Subshell
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*+")
 CONTINUATIONS = r"(?:\\\n)*+"  # bash removes these before it looks for operators

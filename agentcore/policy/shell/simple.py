@@ -4,10 +4,10 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from agentcore.policy.shell.analysis import Assignment, Word, evaluated
-from agentcore.policy.shell.scanner import CONTINUATIONS, NAME, Scanner, is_constant
-from agentcore.policy.shell.spelling import DOLLAR, QUOTED, Spelling, arguments, has_braces, unsplit
-from agentcore.policy.shell.syntax import Simple
+from .analysis import Assignment, Word, evaluated
+from .scanner import CONTINUATIONS, NAME, Scanner, is_constant
+from .spelling import DOLLAR, QUOTED, Spelling, arguments, has_braces, unsplit
+from .syntax import Simple
 
 BLANKS = re.compile(r"(?:[ \t]|\\\n)*+")
 COMMENT = re.compile(r"#[^\n]*+")

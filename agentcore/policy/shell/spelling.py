@@ -5,8 +5,8 @@ import math
 import re
 from typing import NamedTuple
 
-from agentcore.policy.shell.analysis import Word
-from agentcore.policy.shell.limits import Budget
+from .analysis import Word
+from .limits import Budget
 
 # The marks in a shape. None of these characters can stand unquoted for itself.
 QUOTED = '"'

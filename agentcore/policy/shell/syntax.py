@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from agentcore.policy.shell.analysis import Assignment, Command, Unknown, Word
+from .analysis import Assignment, Command, Unknown, Word
 
 
 class Dormant(Struct, frozen=True):

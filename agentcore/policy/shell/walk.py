@@ -4,16 +4,16 @@ from typing import Literal, NamedTuple, assert_never
 
 from msgspec.structs import replace
 
-from agentcore.policy.shell import folders
-from agentcore.policy.shell.analysis import Access, Analysis, Assignment, Command, Unknown, Word, run_time
-from agentcore.policy.shell.behaviour import Behaviour, Call, Script
-from agentcore.policy.shell.builtins import BUILTINS, hazard_of_setting
-from agentcore.policy.shell.folders import NOWHERE, START, Outcome, Place, Places, at
-from agentcore.policy.shell.launchers import LAUNCHERS
-from agentcore.policy.shell.limits import MAX_COMMAND_BYTES, MAX_WRAPPERS, Budget, Refused
-from agentcore.policy.shell.outline import parse
-from agentcore.policy.shell.scanner import Scanner
-from agentcore.policy.shell.syntax import (
+from ..shell import folders
+from .analysis import Access, Analysis, Assignment, Command, Unknown, Word, run_time
+from .behaviour import Behaviour, Call, Script
+from .builtins import BUILTINS, hazard_of_setting
+from .folders import NOWHERE, START, Outcome, Place, Places, at
+from .launchers import LAUNCHERS
+from .limits import MAX_COMMAND_BYTES, MAX_WRAPPERS, Budget, Refused
+from .outline import parse
+from .scanner import Scanner
+from .syntax import (
     Block,
     Case,
     Chain,
@@ -27,7 +27,7 @@ from agentcore.policy.shell.syntax import (
     Subshell,
     Unsure,
 )
-from agentcore.policy.shell.wrappers import WRAPPERS, unwrap
+from .wrappers import WRAPPERS, unwrap
 
 _EXCERPT = 200
 _COST_OF_A_NODE = 10  # in characters read

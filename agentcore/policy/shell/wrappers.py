@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from agentcore.policy.shell.analysis import Word, run_time, unreadable
-from agentcore.policy.shell.behaviour import ANYTHING, Behaviour, Call, Script, as_script
-from agentcore.policy.shell.options import Options, read_options
+from .analysis import Word, run_time, unreadable
+from .behaviour import ANYTHING, Behaviour, Call, Script, as_script
+from .options import Options, read_options
 
 
 class Wrapper(Struct, frozen=True):

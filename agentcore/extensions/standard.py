@@ -1,0 +1,26 @@
+"""The extensions that every agent has, and where a host's go among them."""
+
+from collections.abc import Iterable
+
+from ..compaction.compaction import Compaction
+from ..compaction.job import Compactor
+from ..extension import Extension
+from .background import BackgroundTasks
+from .context_files import ContextFiles
+from .images import Images
+from .retry import Retry
+from .skills import Skills
+from .spending import Spending
+
+_REPLACEABLE = (ContextFiles, Skills, Images)
+
+
+def with_standard_ones(
+    given: Iterable[Extension], compactor: Compactor | None, retries: int
+) -> tuple[Extension, ...]:
+    """Outermost first. Compaction is outside the host's, so that they see its calls to the model too."""
+    given = list(given)
+    given += [kind() for kind in _REPLACEABLE if not any(isinstance(each, kind) for each in given)]
+    outer = [each for each in given if not each.per_attempt]
+    inner = [each for each in given if each.per_attempt]
+    return (Spending(), Compaction(compactor), *outer, BackgroundTasks(), Retry(retries), *inner)

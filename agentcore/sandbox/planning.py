@@ -1,0 +1,73 @@
+"""From a run's policy and workspace to the plan of its sandbox, and what the operator should know of it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ..events import SandboxReport
+from ..git import Repository
+from ..policy.engine import Engine
+from ..policy.paths import Access
+from .backend import Plan
+from .gitview import GitView
+from .sandbox import survey
+
+if TYPE_CHECKING:
+    from ..run import Run
+
+_NAMES_SHOWN = 5
+
+
+def make_plan(run: "Run", engine: Engine, folder: str, made_folders: list[str]) -> Plan:
+    """Blocks. The folders that it makes in the workspace are added to `made_folders`."""
+    commons, places = run.commons, engine.places
+    if not engine.could_allow("exec", with_approval=run.can_ask):  # only a check will run
+        engine = Engine(engine.policy.deny("write", "/"), places, engine.guards)
+    for writable in engine.paths.writable_folders():
+        made_folders += _make_folder(writable, engine)
+    repository = GitView.needed(engine)
+    if repository and run.id is None:
+        commons.git = GitView(repository, engine, commons.folder)
+    git = commons.git.mounts(engine) if commons.git and repository else None
+    layout = survey(engine, git)
+    if commons.git and run.id is None:
+        commons.git.mask(layout.having(Access.NONE))
+    return Plan(
+        layout, places.workspace, places.home, folder, git, engine.could_allow("net"), places.original
+    )
+
+
+def cautions(run: "Run", plan: Plan, report: SandboxReport) -> Iterator[tuple[str, str]]:
+    """Codes and messages, for what the operator would otherwise find out from a puzzled model."""
+    yield from (("not_held", gap) for gap in report.not_held)
+    if plan.layout.narrowed:
+        yield "narrowed", "Too many mounts: commands can change the files that a glob allows, but add none."
+    if run.id or not report.backend:
+        return
+    if (git := run.commons.git) and git.masked:
+        names = ", ".join(map(os.fsdecode, git.masked[:_NAMES_SHOWN]))
+        message = "Git tracks files that may not be read. A denial cannot hide what is committed"
+        yield "committed_secret", f"{message}, as `git show` still prints it: {names}"
+    repository = Repository.around(plan.workspace)
+    if repository and not plan.git and not plan.layout.access(repository.git_dir):
+        yield "no_git", f"Commands cannot use git: they may not read {repository.git_dir}."
+    for store in plan.git.alternates.withheld if plan.git else ():
+        yield "no_git", f"Git will miss objects: it borrows them from {store}, which may not be read."
+    if (owner := os.stat(plan.workspace).st_uid) and not os.geteuid():
+        message = f"User {owner} owns the workspace, and sandboxed root has no special rights to it"
+        yield "foreign_owner", f"{message}. Run as that user, or first `chown -R root {plan.workspace}`."
+
+
+def _make_folder(folder: str, engine: Engine) -> list[str]:
+    """`reports/**` is no use to a command if `reports` is missing and its parent is read-only."""
+    paths, parent = engine.paths, os.path.dirname(folder)
+    if os.path.lexists(folder) or os.path.realpath(folder) != folder:
+        return []
+    if paths.access(paths.root.at(parent)) is Access.WRITE:
+        return []
+    made = _make_folder(parent, engine)
+    with suppress(OSError):
+        os.mkdir(folder)
+        made.append(folder)
+    return made
