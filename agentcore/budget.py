@@ -1,6 +1,9 @@
 """Limits, and what a run and all its children have spent of them."""
 
+import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from msgspec import Struct
 
@@ -29,6 +32,8 @@ class Budget:
         self.steps = 0
         self.tool_calls = 0
         self.usage = Usage()
+        self._in_flight = 0  # the estimated tokens of requests that have no reply yet
+        self._landed = asyncio.Event()
 
     def take_step(self) -> None:
         self.check_spending()
@@ -41,6 +46,28 @@ class Budget:
             message = f"The limit of {self.limits.tool_calls:,} tool calls was reached."
             raise LimitReached(message, code="max_tool_calls")
         self.tool_calls += 1
+
+    @asynccontextmanager
+    async def spending(self, estimate: int) -> AsyncIterator[None]:
+        """For one request. Parallel ones wait their turn if those in flight may use up what is left."""
+        while self._in_flight and self._would_run_out(self._in_flight):
+            self._landed.clear()
+            await self._landed.wait()
+        self.check_spending()
+        self._in_flight += estimate
+        try:
+            yield
+        finally:
+            self._in_flight -= estimate
+            self._landed.set()
+
+    def _would_run_out(self, more: int) -> bool:
+        spent, limits = self.usage, self.limits
+        tokens = spent.total_tokens + more
+        cost = (spent.cost_usd or 0) * tokens / (spent.total_tokens or 1)
+        return bool(
+            (limits.tokens and tokens >= limits.tokens) or (limits.cost_usd and cost >= limits.cost_usd)
+        )
 
     def check_spending(self) -> None:
         tokens, cost = self.limits.tokens, self.limits.cost_usd

@@ -165,7 +165,8 @@ class ToolContext:
     ) -> Running:
         await self.need(Effect("exec", command, cwd or "", target or ""))
         if target:
-            return cast("Callable[..., Running]", self._service("executors"))(target, command, cwd)
+            start = cast("Callable[..., Running]", self._service("executors"))
+            return self.run.shell.adopt(start(target, command, cwd))
         return await self.run.shell.start(command, self.resolve_folder(cwd))
 
     def _service(self, name: str) -> object:

@@ -12,7 +12,7 @@ from .errors import AgentError, Cancelled, TaskFailed
 from .events import Delta, MessageAdded, ModelCalled
 from .extension import wrap
 from .messages import AssistantMessage, Usage
-from .provider import ModelRequest, Reply
+from .provider import ModelRequest, Reply, WireRequest
 from .redaction import StreamRedactor
 from .repetition import Repetition
 from .result import Failure
@@ -56,10 +56,14 @@ def _check_answer(message: AssistantMessage) -> None:
 
 
 async def _send(run: Run, request: ModelRequest) -> Reply:
-    """One attempt, recorded and charged."""
+    wire = run.settings.provider.encode(request)
+    async with run.commons.budget.spending(len(wire.body) // tokens.BYTES_PER_TOKEN):
+        return await _attempt(run, request, wire)
+
+
+async def _attempt(run: Run, request: ModelRequest, wire: WireRequest) -> Reply:
+    """Recorded and charged."""
     provider, budget = run.settings.provider, run.commons.budget
-    budget.check_spending()
-    wire = provider.encode(request)
     record = ModelCalled(
         step=budget.steps, model=provider.model, sha256=wire.sha256, bytes=len(wire.body), seconds=0
     )

@@ -1,6 +1,7 @@
 """Commands that go on while the model does. They end with their agent."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -25,13 +26,15 @@ class _Task:
     def __init__(self, run: Run, number: int, command: str, process: Running, timeout: float | None) -> None:
         self._run, self.process = run, process
         self._name = f"Background task {number} (`{one_line(command, 80)}`)"
+        self._started = time.monotonic()
         self.watchers = 0  # whoever waits for it hears of its end that way
         self.ending = asyncio.create_task(self._finish(timeout))
 
     def report(self) -> str:
         if self.ending.done():
             return self._ended(self.ending.result())
-        return f"{self._name} is still running. {_last_output(self._output())}"
+        running = time.monotonic() - self._started  # also tells patient waiting from a loop
+        return f"{self._name} is still running after {running:.1f} s. {_last_output(self._output())}"
 
     def _output(self) -> str:
         return self.process.output.text(self._run.commons.redact)

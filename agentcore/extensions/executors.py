@@ -4,8 +4,9 @@ import asyncio
 import os
 import shlex
 import signal
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any, Protocol
 
 from ..errors import InvalidInput, ToolError
@@ -16,6 +17,8 @@ from ..sandbox.output import Output
 from ..text import did_you_mean
 from ..tooling import Tool
 from ..tools.bash import BashArguments, BashTool
+
+_COULD_NOT_RUN = 126  # as a shell says it
 
 
 class Executor(Protocol):
@@ -51,25 +54,44 @@ class CommandExecutor:
                 f"The executor's program {self._prefix[0]} is not installed outside the workspace."
             )
         words = [self._shell, "-c", "--", f"cd -- {shlex.quote(cwd)} || exit\n{command}" if cwd else command]
-        process = await asyncio.create_subprocess_exec(
-            program,
-            *self._prefix[1:],
-            *([shlex.join(words)] if self._requote else words),
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-            cwd="/",
-            env=environ,
-            start_new_session=True,
-        )
-        try:
-            while process.stdout and (data := await process.stdout.read(1 << 16)):
-                write(data)
-            return await process.wait()
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
+        argv = [program, *self._prefix[1:], *([shlex.join(words)] if self._requote else words)]
+        with _piped_to(write) as output:
+            process = await asyncio.create_subprocess_exec(
+                *argv,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd="/",
+                env=environ,
+                start_new_session=True,
+            )
+            try:
+                return await process.wait()
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                await process.wait()
+
+
+@contextmanager
+def _piped_to(write: Callable[[bytes], None]) -> Iterator[int]:
+    """A pipe of our own: asyncio's would be waited for as long as any background process holds it."""
+    ours, theirs = os.pipe()
+    os.set_blocking(ours, False)
+
+    def pass_on() -> None:
+        with suppress(BlockingIOError):
+            write(os.read(ours, 1 << 20))  # all that a pipe can hold
+
+    loop = asyncio.get_running_loop()
+    loop.add_reader(ours, pass_on)
+    try:
+        yield theirs
+    finally:
+        pass_on()
+        loop.remove_reader(ours)
+        os.close(ours)
+        os.close(theirs)
 
 
 class _Remote:
@@ -79,14 +101,29 @@ class _Remote:
 
     def __init__(self, executor: Executor, command: str, cwd: str | None, run: Run) -> None:
         self.output = Output()
-        self.task = asyncio.create_task(executor.run(command, cwd, self.output.add, run))
+        self.status: int | None = None
+        self._task = asyncio.create_task(executor.run(command, cwd, self.output.add, run))
+        self._task.add_done_callback(self._note_end)
 
     async def wait(self) -> int:
-        await asyncio.wait([self.task])
-        return 128 + signal.SIGKILL if self.task.cancelled() else self.task.result()
+        await asyncio.wait([self._task])
+        self._note_end(self._task)
+        assert self.status is not None
+        return self.status
 
     def kill(self) -> None:
-        self.task.cancel()
+        self._task.cancel()
+
+    def _note_end(self, task: asyncio.Task[int]) -> None:
+        if self.status is not None:
+            return
+        if task.cancelled():
+            self.status = 128 + signal.SIGKILL
+        elif error := task.exception():
+            self.output.add(f"The executor failed: {error}\n".encode(errors="replace"))
+            self.status = _COULD_NOT_RUN
+        else:
+            self.status = task.result()
 
 
 class Executors(Extension):
@@ -97,25 +134,16 @@ class Executors(Extension):
     def tools(self, run: Run) -> Sequence[Tool[Any]]:
         return self._tools if any(tool.name == "bash" for tool in run.settings.tools) else ()
 
-    @asynccontextmanager
-    async def lifetime(self, run: Run) -> AsyncIterator[None]:
-        started: list[_Remote] = []
+    def lifetime(self, run: Run) -> AbstractAsyncContextManager[object]:
+        run.services["executors"] = lambda context: partial(self._start, run)
+        return nullcontext()
 
-        def start(target: str, command: str, cwd: str | None) -> _Remote:
-            if target not in self._executors:
-                raise ToolError(
-                    f"Not run: there is no such target. {did_you_mean(target[:100], self._executors)}"
-                )
-            started.append(_Remote(self._executors[target], command, cwd, run))
-            return started[-1]
-
-        run.services["executors"] = lambda context: start
-        try:
-            yield
-        finally:
-            for remote in started:
-                remote.kill()
-            await asyncio.gather(*(remote.task for remote in started), return_exceptions=True)
+    def _start(self, run: Run, target: str, command: str, cwd: str | None) -> _Remote:
+        if target not in self._executors:
+            raise ToolError(
+                f"Not run: there is no such target. {did_you_mean(target[:100], self._executors)}"
+            )
+        return _Remote(self._executors[target], command, cwd, run)
 
 
 class TargetedArguments(BashArguments, frozen=True):

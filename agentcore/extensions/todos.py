@@ -1,12 +1,14 @@
 """A plan that the model keeps, the host can watch and change, and that is not dropped half done."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from ..context import ToolContext
 from ..errors import ToolError
 from ..events import Phase, TodosChanged
 from ..extension import CallModel, Extension, RunTurn
+from ..messages import AssistantMessage, Message, ToolResult
 from ..policy.rules import Effect
 from ..provider import ModelRequest, Reply
 from ..run import Run
@@ -53,12 +55,31 @@ class Todos(Extension):
         return await proceed(request)
 
     async def around_turn(self, run: Run, proceed: RunTurn) -> None:
+        if not self.store.load(run.name) and (earlier := self._last_plan(run.conversation.messages)):
+            self.store.save(run.name, earlier)  # a session, in a new process
         await proceed()
         for _ in range(MAX_REMINDERS):
             if not _open_tasks(plan := self.store.load(run.name)):
                 return
             run.post(f"{_reminder(plan)}\nFinish or cancel these, then give your whole answer again.", "todo")
             await proceed()
+
+    def _last_plan(self, history: Sequence[Message]) -> Plan:
+        failed = {
+            message.call_id for message in history if isinstance(message, ToolResult) and message.is_error
+        }
+        calls = (
+            call
+            for said in reversed(history)
+            if isinstance(said, AssistantMessage)
+            for call in said.calls[::-1]
+        )
+        for call in calls:
+            if call.name == TodoTool.name and call.id not in failed:
+                with suppress(ToolError):
+                    return self._tools[0].parse(call.arguments).phases
+                break
+        return ()
 
     def note(self, run: Run, plan: Plan) -> None:
         """The model knows of this plan now."""

@@ -40,6 +40,7 @@ class Running(Protocol):
 
     output: Output
     crowded: bool
+    status: int | None
 
     async def wait(self) -> int: ...
     def kill(self) -> None: ...
@@ -59,6 +60,7 @@ class Shell:
         self._made_folders: list[str] = []
         self._connections: dict[Sandbox, Connections] = {}
         self._refusals: dict[str, Decision] = {}
+        self._elsewhere: list[Running] = []
         self._watched = False
         self._lock = asyncio.Lock()
         run.commons.shells.append(self)
@@ -70,6 +72,17 @@ class Shell:
     @property
     def _top(self) -> "Shell":
         return self._run.lineage[-1].shell
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a command still runs, or something that one left behind."""
+        here = self._sandbox is not None and bool(self._sandbox.link.piped)
+        return here or any(process.status is None for process in self._elsewhere)
+
+    def adopt(self, process: Running) -> Running:
+        """A command on an executor ends when those in the sandbox do."""
+        self._elsewhere.append(process)
+        return process
 
     async def missing(self) -> str | None:
         """Why commands would not be confined. The first call builds the sandbox."""
@@ -136,13 +149,20 @@ class Shell:
 
     async def stop(self) -> None:
         """Ends every process. A later command starts the sandbox again, with the same $TMPDIR."""
+        elsewhere, self._elsewhere = self._elsewhere, []
+        for process in elsewhere:
+            process.kill()
+        await asyncio.gather(*(process.wait() for process in elsewhere), return_exceptions=True)
         if self._sandbox:
             await self._shut(self._sandbox)
             self._sandbox = None
 
     async def close(self) -> None:
         await self.stop()
-        await self._run.commons.changes.release(self, self._run.warn)
+        for decision in await self._run.commons.changes.release(self):
+            unsure = structs.replace(decision, reason="It was changed, by this agent or by another that may.")
+            self._run.gate.count_denial("bash", unsure)
+            self._run.warn("unattributed", unsure.explanation)
         for folder in reversed(self._made_folders):
             with suppress(OSError):
                 os.rmdir(folder)
@@ -200,7 +220,8 @@ class Shell:
                 unheld += [path for path in layout.having(Access.READ) if is_within(path, changes.workspace)]
             await changes.watch(self._top.engine, writable, sandbox.exposes, unheld)
             if self.engine.policy is not self._top.engine.policy:
-                others = (shell._sandbox for shell in self._run.commons.shells if shell is not self)
-                alone = not any(other.link.piped for other in others if other)
-                await changes.watch_narrower(self, self.engine, sandbox.exposes, unheld, alone=alone)
+                await changes.watch_narrower(self, self.engine, sandbox.exposes, unheld, self._is_alone)
         self._watched = True
+
+    def _is_alone(self) -> bool:
+        return not any(shell.is_busy for shell in self._run.commons.shells if shell is not self)

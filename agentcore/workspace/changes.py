@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from msgspec import Struct
 
 from ..policy.engine import Engine
+from ..policy.rules import Decision
 from ..programs import is_within
 from ..threads import to_the_end
 from .baseline import Baseline
@@ -67,29 +68,31 @@ class Changes:
                 self._watches.setdefault(root, self._new_watch(root, before, engine, unheld))
 
     async def watch_narrower(
-        self, shell: object, engine: Engine, exposed: Exposed, unheld: Collection[str], *, alone: bool
+        self,
+        shell: object,
+        engine: Engine,
+        exposed: Exposed,
+        unheld: Collection[str],
+        is_alone: Callable[[], bool],
     ) -> None:
         before = await to_the_end(partial(self._scan, self.workspace))
         watch = self._new_watch(self.workspace, before, engine, unheld)
-        self._narrower[shell] = _Narrower(watch, exposed, alone)
+        self._narrower[shell] = _Narrower(watch, exposed, is_alone())
 
     def note_command(self, shell: object) -> None:
         for other, narrower in self._narrower.items():
             narrower.alone &= other is shell
 
-    async def release(self, shell: object, warn: Callable[[str, str], None]) -> None:
-        """Nothing of this shell's runs any more."""
+    async def release(self, shell: object) -> list[Decision]:
+        """Call when nothing of this shell's runs any more. Gives what it may or may not have broken."""
         if (child := self._narrower.pop(shell, None)) is None:
-            return
+            return []
         now = await to_the_end(partial(self._scan, self.workspace))
         exempt = {*self._outputs, *self.written}
-        if child.alone:
-            self._breaches += child.watch.undo(now, child.exposed, exempt, lambda: self._place_aside)
-        elif suspects := [path for path, _ in child.watch.offences(now, child.exposed, exempt)]:
-            warn(
-                "unattributed",
-                f"This agent may not write {', '.join(suspects[:10])}, which it or another changed.",
-            )
+        if not child.alone:
+            return [decision for _, decision in child.watch.offences(now, child.exposed, exempt)]
+        self._breaches += child.watch.undo(now, child.exposed, exempt, lambda: self._place_aside)
+        return []
 
     @asynccontextmanager
     async def disowning(self) -> AsyncIterator[None]:

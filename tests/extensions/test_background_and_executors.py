@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentcore import ToolContext, tool
-from agentcore.extensions import Executors
+from agentcore.extensions import Check, CommandExecutor, Executors
 from tests.support.cast import Cast, perform
 from tests.support.project import bash, processes_with
 from tests.support.server import call
@@ -86,3 +86,14 @@ async def test_with_no_executors_a_target_is_refused_and_never_run_here(project)
     cast = Cast(lead=[call("remote"), "Done."])
     await perform(project, cast, tools=[remote], extensions=[Executors({"far": Echo()})])
     assert cast.seen["lead"].results == ["would run touch ran"]
+
+
+async def test_nothing_on_an_executor_outlasts_the_start_of_a_check(project):
+    executors = Executors({"here": CommandExecutor(["env"]), "gone": CommandExecutor(["no-such-program"])})
+    late = bash(f"sleep 0.5; touch '{project.workspace}/late'", target="here", background=True)
+    cast = Cast(
+        lead=[[bash("sleep 99 & echo back", target="here"), bash("true", target="gone"), late], "Done."]
+    )
+    await perform(project, cast, extensions=[Check("sleep 0.8"), executors])
+    back, gone, _ = cast.seen["lead"].results
+    assert back == "back" and "not installed" in gone and not (project / "late").exists()

@@ -66,7 +66,10 @@ def test_a_skill_loads_level_by_level(project):
     project.write(".agents/skills/broken/SKILL.md", "---\ndescription: [\n---\n")
     project.write("outside.txt", "SECRET")
     (project / ".agents/skills/deploy/link").symlink_to(project / "outside.txt")
-    project.write(project.home / ".agents/skills/mine/SKILL.md", "---\ndescription: The user's\n---\nMy way.")
+    project.write(
+        project.home / ".agents/skills/mine/SKILL.md",
+        "---\ndescription: Use: the user's\nglobs: *.ts\n---\nMy way.",
+    )
     files = ["notes/long.md", "../../../outside.txt", "link", ".env"]
     calls = [call("skill", name="deploy"), *(call("skill", name="deploy", file=file) for file in files)]
     calls += [
@@ -77,7 +80,7 @@ def test_a_skill_loads_level_by_level(project):
     ran = project.run([calls, "Done."], policy=None)
     first = ran.server.requests[0]
     assert (
-        "- deploy: Ship it (for: release, ship)\n- mine: The user's" in first.system
+        "- deploy: Ship it (for: release, ship)\n- mine: Use: the user's" in first.system
         and b"Step one" not in first.body
     )
     assert ran.results[0].startswith("Step one.\n\nIts files: ") and len(ran.results[1]) < 41_000

@@ -168,3 +168,10 @@ async def test_a_custom_tool_delegates_within_the_limits_from_a_snapshot(project
     assert cast.seen["child 0"].system.startswith("Then.") and {type(e) for e in heard if e.agent} == {
         events.ModelCalled
     }
+
+
+async def test_parallel_children_do_not_all_spend_the_last_of_the_budget(project):
+    calls = [subagent(f"child {number}") for number in range(8)]
+    cast = Cast(lead=[Say(calls=calls, usage=(5, 5))], child=[Say("Done.", usage=(800, 100), delay=0.05)])
+    result = await perform(project, cast, extensions=[Subagents()], limits=Limits(tokens=1000))
+    assert (result.error.code, result.usage.total_tokens) == ("token_budget", 1810)

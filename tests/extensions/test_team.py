@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentcore import Limits, ToolContext, ToolError, tool
-from agentcore.extensions import Team
+from agentcore.extensions import Check, Team
 from agentcore.extensions.delegation.board import Board
 from tests.support.cast import Cast, perform
 from tests.support.project import bash, processes_with
@@ -118,3 +118,27 @@ def test_the_board_has_no_cycles_and_respects_owners():
     assert board.claim("bob").id == second.id
     board.release("bob")
     assert [task.title for task in board.list("open")] == ["second", "third"]
+
+
+async def test_a_teammate_that_waits_for_a_command_is_no_standstill_and_idle_ones_outlast_a_check(project):
+    def until_heard(text, then):
+        return lambda request: then if text in heard(request) else IDLE
+
+    cast = Cast(
+        lead=[
+            spawn("ann"),
+            IDLE,
+            "Done.",
+            call("team_send", to="ann", text="Again"),
+            until_heard("Fixed.", "Done."),
+        ],
+        ann=[
+            bash("sleep 0.3", background=True),
+            IDLE,
+            "Built.",
+            call("write", path="fixed", content=""),
+            "Fixed.",
+        ],
+    )
+    result = await perform(project, cast, extensions=[Check("test -e fixed"), Team()])
+    assert result.status == "completed" and "Built." in cast.seen["lead"].results[1]

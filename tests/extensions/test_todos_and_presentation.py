@@ -56,3 +56,10 @@ def test_no_tools_takes_names_or_none(project):
         and offered("--no-tools") == set()
     )
     assert "Did you mean 'bash'" in project.cli("tools", "--tools", "bsh").stderr
+
+
+def test_open_work_is_remembered_on_resume(project):
+    options = ["--with", "todo", "--session", "work"]
+    project.run([plan("pending")], *options, "--max-steps", "1")
+    ran = project.run(lambda request: "Done.", *options, "--resume", prompt=None)
+    assert "task 0 (pending)" in ran.server.requests[-1].user_texts[-1]

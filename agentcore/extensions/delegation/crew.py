@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -19,6 +19,7 @@ LEAD = "main"
 SHUTDOWN = "shutdown"
 MAX_MAIL_CHARACTERS = 20_000
 MAX_UNREAD = 200
+PATIENCE_SECONDS = 600  # with background commands alone, which may be servers that never end
 
 _NAME = re.compile(r"(?!sub-\d)[A-Za-z][\w-]{0,31}", re.ASCII)
 
@@ -44,8 +45,13 @@ class Member:
         self.life: asyncio.Task[None] | None = None
 
     @property
-    def is_busy(self) -> bool:
+    def is_working(self) -> bool:
         return not self.ended and (not self.idle or bool(self.run.inbox))
+
+    @property
+    def is_busy(self) -> bool:
+        """The end of a background command would wake it."""
+        return self.is_working or (not self.ended and self.run.shell.is_busy)
 
 
 class Crew:
@@ -79,12 +85,19 @@ class Crew:
         lead = self.members[LEAD]
         member.idle = True
         try:
-            while not (
-                member.run.inbox or member.run.ending or (member is lead and not self.busy_teammates())
-            ):
+            while not (member.run.inbox or member.run.ending):
+                everyone = self.members.values()
+                if member is lead and not any(each.is_busy for each in everyone):
+                    return
                 lead.run.nudged.set()  # it may be waiting for the last busy one
                 member.run.nudged.clear()
-                await member.run.nudged.wait()
+                only_commands = member is lead and not any(each.is_working for each in everyone)
+                try:
+                    await asyncio.wait_for(
+                        member.run.nudged.wait(), PATIENCE_SECONDS if only_commands else None
+                    )
+                except TimeoutError:
+                    return
         finally:
             member.idle = False
 
@@ -114,8 +127,8 @@ class Crew:
             self.board.release(member.run.name)
             lead.nudged.set()
 
-    async def disband(self) -> None:
-        lives = [member.life for member in self.members.values() if member.life]
+    async def stop(self, names: Iterable[str]) -> None:
+        lives = [life for name in names if (life := self.members[name].life)]
         for life in lives:
             life.cancel()
         await asyncio.gather(*lives, return_exceptions=True)

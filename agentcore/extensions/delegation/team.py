@@ -42,7 +42,7 @@ class Team(Extension):
             yield
         finally:
             if run.id is None:
-                await crew.disband()
+                await crew.stop(crew.members)
 
     def tools(self, run: Run) -> Sequence[Tool[Any]]:
         return () if "team" not in run.services else self._teammates_tools if run.id else self._tools
@@ -67,6 +67,7 @@ class Team(Extension):
             still = f"Still at work: {', '.join(busy)}. Wait with team_idle, or answer again to stop them."
             run.post(still, "team")
             await proceed()
-        await crew.disband()  # before any check, which must see work that no longer changes
+        # A check must see work that no longer changes. Idle teammates stay, in case the turn goes on.
+        await crew.stop(crew.busy_teammates())
         if run.ending:
             raise run.ending

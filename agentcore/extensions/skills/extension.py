@@ -50,11 +50,13 @@ class Skills(Extension):
     async def lifetime(self, run: Run) -> AsyncIterator[None]:
         shelf = run.state[Shelf] = Shelf(run, self._given, workspace=self._workspace, user=self._user)
         run.services["skills"] = lambda context: shelf
+        known = {skill.name for skill in shelf.list()}
+        active = [name for name in self._active if name in known or run.id is None]  # a child may see fewer
         once = [] if run.id else list(self._next_turn)
         if once and not run.previewing:
             self._next_turn.clear()
         try:
-            run.state[self] = [Section("skills", _activated(shelf, name)) for name in self._active]
+            run.state[self] = [Section("skills", _activated(shelf, name)) for name in active]
             for name in once:
                 run.post(UserMessage.of(_activated(shelf, name), "skill", ephemeral=True))
         except ToolError as error:
@@ -68,7 +70,9 @@ class Skills(Extension):
         return self._schemes if run.state[Shelf] else ()
 
     def sections(self, run: Run) -> list[Section]:
-        waiting = [skill for skill in run.state[Shelf].list() if skill.name not in self._active]
+        waiting = [
+            skill for skill in run.state[Shelf].list() if skill.listed and skill.name not in self._active
+        ]
         if not waiting or self._tools[0] not in run.toolbox.offered:
             return run.state[self]  # type: ignore[no-any-return]
         lines = ["Skills. When one fits the task, load it with the skill tool first:", *map(_line, waiting)]
@@ -86,7 +90,7 @@ class SkillTool(Tool[SkillArguments]):
     arguments = SkillArguments
 
     def effects(self, args: SkillArguments) -> list[Effect]:
-        return []
+        return [Effect("read", f"skill://{args.name}/{args.file or FILE_NAME}")]
 
     async def run(self, args: SkillArguments, context: ToolContext) -> str:
         return (

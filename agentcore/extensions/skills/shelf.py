@@ -1,5 +1,6 @@
 """Finding skills, and reading them level by level."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,7 +24,9 @@ MAX_CHARACTERS = 40_000  # of a body, or of a file
 MAX_DESCRIPTION = 1024
 
 _READ_BYTES = 1 << 20
-_NAME = re.compile(r"\w[\w .-]{0,63}")
+_NAME = re.compile(r"\w[\w .:-]{0,63}")
+# Other agents read such lines as text, so skills have them: `description: Use when: ...`, `globs: *.ts`.
+_LOOSE_VALUE = re.compile(r"(?m)^(description: +(?=\w.*: )|(?:argument-hint|globs): +(?=[*\[]))(.*)$")
 
 
 class Skill(Struct, frozen=True):
@@ -32,6 +35,7 @@ class Skill(Struct, frozen=True):
     body: str
     triggers: tuple[str, ...] = ()
     files: Mapping[str, str] = {}  # by name, for a skill that is made in code
+    listed: bool = True  # whether the model is told of it
     folder: str | None = None
     trusted: bool = True  # its folder needs no allow rule, since the operator put it there
 
@@ -39,6 +43,7 @@ class Skill(Struct, frozen=True):
 class _FrontMatter(Struct):
     description: str
     name: str = ""
+    disable_model_invocation: bool = False
     triggers: tuple[str, ...] = ()
 
 
@@ -140,7 +145,9 @@ class Shelf:
 
 
 def _parse(text: str, path: str, trusted: bool) -> Skill:
-    front, body = split_front_matter(text, path)
+    head, dashes, rest = text.partition("\n---")
+    head = _LOOSE_VALUE.sub(lambda line: line[1] + json.dumps(line[2], ensure_ascii=False), head)
+    front, body = split_front_matter(head + dashes + rest, path)
     assert isinstance(front.value, dict)
     ours = {
         key: node for key, node in front.value.items() if field_name(key) in _FrontMatter.__struct_fields__
@@ -151,4 +158,12 @@ def _parse(text: str, path: str, trusted: bool) -> Skill:
         raise front.error(
             f"'{one_line(name, 80)}' cannot name a skill.", "Use up to 64 letters, digits and hyphens."
         )
-    return Skill(name, given.description, body.strip(), given.triggers, folder=folder, trusted=trusted)
+    return Skill(
+        name,
+        given.description,
+        body.strip(),
+        given.triggers,
+        listed=not given.disable_model_invocation,
+        folder=folder,
+        trusted=trusted,
+    )
