@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 INSTALLED := $(VENV)/installed
 FILESYSTEM_SERVER := $(VENV)/npm/node_modules/.bin/mcp-server-filesystem
 
@@ -9,8 +10,9 @@ FILESYSTEM_SERVER := $(VENV)/npm/node_modules/.bin/mcp-server-filesystem
 test: $(INSTALLED) programs $(FILESYSTEM_SERVER)
 	$(BIN)/pytest -q -n auto
 
-demo: $(INSTALLED)
+demo:
 	scripts/install-programs.sh bwrap git
+	test -x $(BIN)/agent || { $(PYTHON) -m venv $(VENV) && $(PIP_INSTALL) .; }
 	PATH="$(BIN):$$PATH" examples/fix-a-test/demo.sh
 
 lint: $(INSTALLED)
@@ -30,7 +32,7 @@ programs:
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(PIP_INSTALL) '.[dev]'
 	touch $@
 
 $(FILESYSTEM_SERVER): | $(INSTALLED) programs

@@ -28,6 +28,7 @@ Glob = tuple[Segment, ...]
 _State = tuple[int, int]  # which glob, and how many of its segments have matched
 
 
+@lru_cache(maxsize=256)
 def literal(path: str) -> Glob:
     return tuple(Segment(name) for name in path.split("/") if name)
 

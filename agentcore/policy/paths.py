@@ -43,6 +43,7 @@ class PathRules:
     def __init__(self, layers: Sequence[Sequence[Rule]], places: Places) -> None:
         self._layers, self._places = range(len(layers)), places
         self._base = places.original or places.workspace
+        self._real_paths = {"/": "/"}
         self._globs = [globs.literal(places.workspace)]
         self._entries = [_Entry(("read",))]
         if places.scratch:
@@ -55,6 +56,7 @@ class PathRules:
         if places.original:
             self._move_to_copy(places.original)
         self.root = Position.root(self._globs)
+        self._grants = [entry.grants for entry in self._entries]
         self._access: dict[frozenset[int], Access] = {}
 
     def judge(self, kind: Kind, written: str, resolved: str) -> Decision:
@@ -78,16 +80,16 @@ class PathRules:
         hoped = {
             index
             for index, rest in folder.upcoming()
-            if self._entries[index].grants and (rest[0].wild or rest[0].text not in present)
+            if self._grants[index] and (rest[0].wild or rest[0].text not in present)
         }
         return self._access_of(folder.any_child().matched | hoped) is Access.WRITE
 
     def may_restrict(self, position: Position) -> bool:
         """Whether a rule may take away below here."""
-        return any(not self._entries[index].grants for index, _ in position.pending)
+        return any(not self._grants[index] for index, _ in position.pending)
 
     def may_grant(self, position: Position) -> bool:
-        return any(self._entries[index].grants for index, _ in position.pending)
+        return any(self._grants[index] for index, _ in position.pending)
 
     def judge_entry(self, path: str, *, is_link: bool) -> Decision:
         """On putting a file or a link at exactly this path.
@@ -125,10 +127,19 @@ class PathRules:
                 spellings = [glob]
                 # A link in the workspace must not widen a rule; anywhere else it is the operator's.
                 if not (entry.grants and is_within(prefix, self._base)):
-                    spellings.append(globs.literal(self._places.resolve(prefix)) + rest)
-                for spelling in dict.fromkeys(spellings):
+                    real = self._resolved(prefix)
+                    spellings += [globs.literal(real) + rest] if real != prefix else []
+                for spelling in spellings:
                     self._globs.append(spelling)
                     self._entries.append(entry)
+
+    def _resolved(self, path: str) -> str:
+        """Most of a policy's paths share their folders, and do not exist."""
+        if path not in self._real_paths:
+            folder, name = os.path.split(path)
+            real = os.path.join(self._resolved(folder), name)
+            self._real_paths[path] = self._places.resolve(real) if self._places.exists(real) else real
+        return self._real_paths[path]
 
     def _move_to_copy(self, original: str) -> None:
         """Whatever a rule says of the original, however it is written, holds for the copy instead."""
