@@ -8,6 +8,7 @@ from msgspec import structs
 from .approval import ApprovalRequest, settled
 from .events import CallDecided
 from .messages import ToolCall
+from .policy.engine import path_problem
 from .policy.rules import STRICTNESS, Decision, Effect, strictest
 from .result import Denial
 from .workspace.files import Denied
@@ -71,7 +72,7 @@ class Gate:
         self._run.commons.denials.append(denial)
 
     def exactly(self, effect: Effect) -> Effect:
-        if effect.kind in ("read", "write") and "\0" not in effect.target:
+        if effect.kind in ("read", "write") and not path_problem(effect.target):
             return Effect(effect.kind, self._run.engine.spellings(effect.target)[1])
         return effect
 

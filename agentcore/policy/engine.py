@@ -19,8 +19,15 @@ from .policy import Policy
 from .rules import Decision, Effect, Kind, Rule, strictest
 
 SANDBOX_TMP = "/tmp"
+MAX_PATH = 4096  # as for the kernel; judging takes time by the square of the depth
 
 _SANDBOX_DEVICES = frozenset({"/dev/tty", "/dev/zero", "/dev/random", "/dev/urandom"})
+
+
+def path_problem(path: str) -> str | None:
+    if len(path) > MAX_PATH:
+        return f"A path may have at most {MAX_PATH:,} characters."
+    return "A path cannot hold a NUL." if "\0" in path else None
 
 
 class Engine:
@@ -51,8 +58,8 @@ class Engine:
             return [self._judge_tool(effect.target, declared)]
         if effect.kind == "net":
             return [self._judge_host(effect.target)]
-        if "\0" in effect.target:
-            return [Decision("deny", effect.kind, effect.target, reason="A path cannot hold a NUL.")]
+        if problem := path_problem(effect.target):
+            return [Decision("deny", effect.kind, effect.target[:MAX_PATH], reason=problem)]
         return [self.paths.judge(effect.kind, *self.spellings(effect.target))]
 
     def matching(self, effect: Effect) -> set[Rule]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from ..errors import ToolError
-from ..policy.engine import Engine
+from ..policy.engine import Engine, path_problem
 from ..policy.rules import Decision, Effect, Kind
 from ..redaction import MARKER
 from . import nofollow
@@ -37,8 +37,8 @@ class Files:
 
     def resolve(self, path: str, kind: Kind = "read") -> str:
         """The real, absolute path. Raises `Denied` unless it may be used so."""
-        if "\0" in path:
-            raise ToolError("A path cannot hold a NUL.")
+        if problem := path_problem(path):
+            raise ToolError(problem)
         written, resolved = self.engine.spellings(path)
         decision = self.engine.paths.judge(kind, written, resolved)
         if decision.allowed and kind == "write":
