@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from jinja2 import BaseLoader, Environment, StrictUndefined, TemplateSyntaxError, UndefinedError, meta
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from msgspec import Struct
 
 from ..documents import DocumentError, Node, field_name
@@ -16,8 +15,7 @@ from ..errors import InvalidInput
 from ..frontmatter import split_front_matter
 from ..sources import Source
 from ..text import did_you_mean
-
-MAX_PROMPT_CHARACTERS = 32 << 20
+from .bounded import MAX_PROMPT_CHARACTERS, BoundedEnvironment
 
 _SHIPPED_FOLDER = os.path.join(os.path.dirname(__file__), "templates")
 
@@ -38,7 +36,7 @@ class Template:
         _take(entries, "description")
         self.options = Node(entries, front.file, front.line)  # the rest of the front matter
         self._loader = _Siblings(source)
-        environment = ImmutableSandboxedEnvironment(
+        environment = self._environment = BoundedEnvironment(
             loader=self._loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
         environment.filters["untrusted"] = fence
@@ -75,7 +73,7 @@ class Template:
                 raise InvalidInput(
                     f"{self.source.name}: '{name}' is undefined{purpose}. {_how_to_give(name)}"
                 )
-        pieces, size = [], 0
+        pieces, size, self._environment.rounds = [], 0, 0
         with self._explained():
             for piece in self._template.generate(
                 {name: each.default for name, each in declared} | dict(values)
