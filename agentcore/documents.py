@@ -90,18 +90,22 @@ def parse_document(data: bytes | str, file: str, first_line: int = 1) -> Node:
     try:
         return _Composer(file, first_line).document(yaml.parse(data, Loader=_LOADER))
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, file, first_line, len(data.splitlines())) from None
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+        raise _syntax_error(error, file, first_line, text) from None
     except yaml.reader.ReaderError as error:
         before = data[: error.position]
         line = first_line + (before.count("\n") if isinstance(before, str) else before.count(b"\n"))
         raise DocumentError(file, line, f"Unreadable text: {error.reason}.", "Save it as UTF-8.") from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, lines: int) -> DocumentError:
+def _syntax_error(error: yaml.MarkedYAMLError, file: str, first_line: int, text: str) -> DocumentError:
     problem = ", ".join(filter(None, (error.context, error.problem)))
     unclosed = "quoted scalar" in problem or "flow" in problem
     mark = (error.context_mark if unclosed else None) or error.problem_mark
     fix = "Indent with spaces, close each bracket and quote, and quote values that hold : # or start with *."
+    if ":\N{NO-BREAK SPACE}" in text:
+        fix = "A colon has a no-break space after it, as in text from a web page. Type a plain space."
+    lines = len(text.splitlines())
     return DocumentError(
         file, first_line + (min(mark.line, lines - 1) if mark else 0), f"Broken YAML: {problem}.", fix
     )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from .documents import parse_document
 from .errors import InvalidInput
@@ -29,9 +29,12 @@ class Schema:
         try:
             kind.check_schema(document)
         except jsonschema.SchemaError as error:
+            cause = error.context[0] if error.context else error  # it lists what a `type` may be
             raise InvalidInput(
-                f"{name}: not a valid schema at {error.json_path}: {one_line(error.message, 300)}"
+                f"{name}: not a valid schema at {error.json_path}: {one_line(cause.message, 300)}"
             ) from None
+        except RecursionError:
+            raise InvalidInput(f"{name}: the schema is nested too deeply. Move parts to $defs.") from None
         nothing_remote: referencing.Registry[Any] = referencing.Registry()
         resource = referencing.Resource.from_contents(document, DRAFT202012)
         for reference in _references(document):
@@ -62,10 +65,14 @@ class Schema:
 
 
 def load_json(source: Source) -> Any:
+    def refuse(constant: str) -> NoReturn:
+        raise InvalidInput(f"{source.name}: Broken JSON: {constant} is no JSON number.")
+
     try:
-        return json.loads(source.text())
+        return json.loads(source.text(), parse_constant=refuse)
     except json.JSONDecodeError as error:
-        raise InvalidInput(f"{source.name}:{error.lineno}: Broken JSON: {error.msg}.") from None
+        fix = "JSON allows no comments, no ``` fence and no comma before a closing bracket."
+        raise InvalidInput(f"{source.name}:{error.lineno}: Broken JSON: {error.msg}. {fix}") from None
     except (RecursionError, ValueError):
         raise InvalidInput(
             f"{source.name}: the JSON is nested too deeply, or has too long a number."

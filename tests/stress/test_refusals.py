@@ -1,0 +1,23 @@
+"""A file that cannot be read is refused with its cause."""
+
+import pytest
+
+from agentcore import InvalidInput
+from agentcore.schemas import Schema
+from agentcore.sources import Source
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("s.json", '{"type": "Object"}', r"\$.type: 'Object' is not one of .*'object'"),
+        ("s.json", '{"maximum": NaN}', "NaN is no JSON number"),
+        ("s.json", '{"type": "object",\n}', "no comma before a closing bracket"),
+        ("s.json", '{"items":' * 300 + "{}" + "}" * 300, "nested too deeply"),
+        ("s.yaml", "type:\N{NO-BREAK SPACE}object\ntitle: Mine\n", "no-break space"),
+    ],
+    ids=["letter case", "nan", "last comma", "depth", "no-break space"],
+)
+def test_a_schema(project, name, text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        Schema.load(Source.named(project.write(name, text)))
