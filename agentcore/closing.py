@@ -64,6 +64,7 @@ async def conclude(run: Run, error: AgentError | None, announce_start: Callable[
     except TranscriptError as unwritable:
         failure = Failure.of(unwritable)
         ended = log.presentable(structs.replace(ended, status="internal_error", exit_code=70, error=failure))
+        log.mirror_only(ended)
     run.conversation.apply(ended)
     announce(log.listeners, ended)
     return Result.of(ended, log.writer.last_hash if log.writer.path else None)

@@ -50,6 +50,11 @@ class Log:
             self.writer.append(encoded if stored is event else msgspec.json.encode(stored))
         return event
 
+    def mirror_only(self, event: Event) -> None:
+        """For a last, presentable record that the file has no room for."""
+        if mirror := self.writer.mirror:
+            mirror(self.writer.next_line(msgspec.json.encode(self._retention.stored(event))) + b"\n")
+
     def presentable(self, value: T) -> T:
         return _with_texts(value, lambda text: self._redactor(valid_unicode(text)))
 

@@ -64,17 +64,20 @@ class Writer:
         """`record` is a JSON object that starts with its type."""
         if self.twin:
             self.twin.append(record)
-        fields = inert_json(record)[1:]
-        time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        prev = f'"{self.last_hash}"' if self.last_hash else "null"
-        marked = _SESSION if self._session and fields.startswith(_RUN_START) else b""
-        line = f'{{"seq":{self.seq},"time":"{time}","prev":{prev},'.encode() + marked + fields
+        line = self.next_line(record)
         if self.path:
-            self._write(line + b"\n", durable=self._session and fields.startswith(_RUN_END))
+            self._write(line + b"\n", durable=self._session and record.startswith(_RUN_END, 1))
         self.seq += 1
         self.last_hash = line_hash(line)
         if self.mirror:
             self.mirror(line + b"\n")
+
+    def next_line(self, record: bytes) -> bytes:
+        fields = inert_json(record)[1:]
+        time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        prev = f'"{self.last_hash}"' if self.last_hash else "null"
+        marked = _SESSION if self._session and fields.startswith(_RUN_START) else b""
+        return f'{{"seq":{self.seq},"time":"{time}","prev":{prev},'.encode() + marked + fields
 
     def close(self) -> None:
         if self.descriptor >= 0:
