@@ -15,7 +15,7 @@ from .errors import AgentError, ToolError
 from .events import CallFinished
 from .extension import wrap
 from .messages import ToolCall, ToolResult
-from .policy.rules import strictest
+from .policy.rules import Decision, Effect, strictest
 from .run import Run
 from .text import did_you_mean
 from .tooling import ToolOutput
@@ -101,7 +101,9 @@ async def _judge_and_run(run: Run, call: ToolCall) -> ToolOutput:
         if tool and (barred := toolbox.barred.get(tool.name)):
             with suppress(ToolError):
                 effects = tool.effects(tool.parse(call.arguments))
-            raise run.gate.refuse(call, strictest([barred, *map(run.engine.judge, effects or ())]), effects)
+            raise run.gate.refuse(
+                call, strictest([_about(barred, effects), *map(run.engine.judge, effects or ())]), effects
+            )
         if tool is None or tool.name in toolbox.hidden:
             names = (spec.name for spec in toolbox.specs)
             raise ToolError(
@@ -124,6 +126,13 @@ async def _judge_and_run(run: Run, call: ToolCall) -> ToolOutput:
         run.warn("tool_crashed", f"The tool {call.name} raised {error!r}")
         return ToolOutput(f"The tool failed: {error!r}", is_error=True)
     return ToolOutput(output) if isinstance(output, str) else output
+
+
+def _about(barred: Decision, effects: Sequence[Effect] | None) -> Decision:
+    """Where no rule names the tool, what the call wanted says more than the tool's name."""
+    if barred.source or not effects:
+        return barred
+    return structs.replace(barred, kind=effects[0].kind, subject=effects[0].target)
 
 
 def _finished(run: Run, call: ToolCall, output: ToolOutput, seconds: float) -> CallFinished:

@@ -63,5 +63,10 @@ def _bar(tool: Tool[Any], engine: Engine, can_ask: bool) -> Decision | None:
     if use.decision == "deny" or (use.decision == "ask" and not can_ask):
         return use
     if tool.needs and not engine.could_allow(tool.needs, with_approval=can_ask):
-        return Decision("ask", "tool", tool.name, reason=f"The policy allows no `{tool.needs}` at all.")
+        return Decision(
+            "ask",
+            "tool",
+            tool.name,
+            reason=f"The policy '{engine.policy.name}' allows no `{tool.needs}` at all.",
+        )
     return None

@@ -29,6 +29,7 @@ def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
         name="agent",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
+        rich_markup_mode="rich" if os.isatty(console.STDOUT) else None,  # its tables cut long flags short
         context_settings={"help_option_names": ["-h", "--help"]},
         epilog=EXAMPLES,
     )
@@ -72,8 +73,9 @@ def run_command() -> None:
             signals.wind_up()
     except typer.TyperException as error:  # the command line did not parse
         problem = error.format_message().strip()
-        failure: AgentError = InvalidInput(f"{problem} See `{' '.join(['agent', *command, '--help'])}`.")
-        if not problem:  # Typer has shown the help in its place
+        failure: AgentError = InvalidInput(_with_advice(problem, getattr(error, "ctx", None)))
+        if not problem or problem.startswith("Usage:"):  # no command was named, and the help says which exist
+            console.err(problem)
             sys.exit(failure.exit_code)
     except signals.Interrupted:
         failure = Cancelled(signal=signals.received[0])
@@ -84,6 +86,11 @@ def run_command() -> None:
         failure = Cancelled(signal=signals.received[0]) if signals.received else as_agent_error(error)
     _report(failure, arguments, state.get("output") or _output_form(arguments))
     sys.exit(failure.exit_code)
+
+
+def _with_advice(problem: str, context: typer.Context | None) -> str:
+    quoting = " Put a prompt of several words in quotes." * ("extra argument" in problem)
+    return f"{problem.rstrip('.')}.{quoting} See `{context.command_path if context else 'agent'} --help`."
 
 
 def _report(failure: AgentError, arguments: Sequence[str], form: str | None) -> None:

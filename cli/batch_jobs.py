@@ -1,6 +1,7 @@
 """From the lines of a job file to jobs. Whatever is wrong with any of them comes out here."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +32,8 @@ def plan_jobs(source: Source, inputs: Inputs, out: str, *, remote: bool) -> list
         try:
             jobs.append(_job(line, inputs, line.workspace or workspace, variables | line.vars))
         except InvalidInput as error:
-            raise DocumentError(source.name, line.number, error.message) from None
+            problem = re.sub(r"Give it with --var .*", "Give it in this job's 'vars'.", error.message)
+            raise DocumentError(source.name, line.number, problem) from None
     if not _could_change_files(setup):
         return jobs
     return [structs.replace(job, isolate=True) for job in jobs] if remote else isolate_shared(jobs, out)

@@ -16,6 +16,7 @@ _FILES_SHOWN = 10
 class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
         self._quiet = quiet
+        self._is_readonly = False
         self._denied: set[tuple[str | None, str]] = set()
 
     @classmethod
@@ -30,6 +31,7 @@ class Progress:
         who = f"[{event.agent}] " if event.agent else ""
         match event:
             case events.RunStarted(options=options, sandbox=sandbox):
+                self._is_readonly = options["policy"] == "readonly"
                 confinement = f", sandbox {sandbox.backend or 'none'}" if sandbox else ""
                 self._say(f"agent: {options['model']}, policy {options['policy']}{confinement}", "dim")
             case events.MessageAdded(message=AssistantMessage() as reply) if (
@@ -86,7 +88,8 @@ class Progress:
         self.show(
             f"  changed:    {count(len(changed), 'file')}{f': {one_line(names, 400)}' if changed else ''}"
         )
-        self.show(f"  denials:    {len(result.denials)}")
+        hint = " (the policy is readonly unless you pass another, as in -p coding)" * self._is_readonly
+        self.show(f"  denials:    {len(result.denials)}{hint if result.denials else ''}")
         spent = f"{usage.input_tokens:,} in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out"
         self.show(f"  tokens:     {spent}{cost}")
         self.show(f"  transcript: {result.transcript}")

@@ -1,6 +1,7 @@
 """The prompt: an argument, stdin when asked for, or a template with its variables."""
 
 import codecs
+import difflib
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from agentcore import InvalidInput
 from agentcore.sources import Source
 
+from . import console
 from .config import Setup
 
 MAX_INPUT_BYTES = 16 << 20
@@ -23,7 +25,11 @@ def read_task(setup: Setup, argument: str | None) -> tuple[str, dict[str, Any]]:
         raise InvalidInput("Only one input can come from stdin.")
     variables = read_variables(setup)
     text = _read("-", setup.workspace).strip() if argument == "-" else argument
-    return build_prompt(setup, text, variables), variables
+    prompt = build_prompt(setup, text, variables)
+    if setup.template and len(setup.template.files) < 2 and not setup.options.system_template:
+        for name in variables.keys() - setup.template.used:
+            console.err(f"warning: the template does not use '{name}', so the model will not see it.")
+    return prompt, variables
 
 
 def read_variables(setup: Setup) -> dict[str, Any]:
@@ -37,10 +43,20 @@ def build_prompt(setup: Setup, argument: str | None, variables: Mapping[str, Any
     """With a template, the argument is its variable `prompt`, or else goes at its end."""
     if setup.template is None:
         return argument or ""
+    _refuse_misspelt(variables, setup.template.used)
     if argument is None:
         return setup.template.render(variables).strip()
     rendered = setup.template.render({"prompt": argument, **variables}).strip()
     return rendered if "prompt" in setup.template.used else f"{rendered}\n\n{argument}"
+
+
+def _refuse_misspelt(given: Mapping[str, Any], used: set[str]) -> None:
+    """Where a variable is optional, a slip in its name would drop the input and still give a green job."""
+    for name in given.keys() - used:
+        if meant := difflib.get_close_matches(
+            name.lower(), used - given.keys() - {"prompt"}, n=1, cutoff=0.75
+        ):
+            raise InvalidInput(f"The template has no variable '{name}'. Did you mean '{meant[0]}'?")
 
 
 def _read(name: str, repository: str) -> str:

@@ -38,10 +38,6 @@ def locate(name: str, repository: str = ".", beside: Source | None = None) -> So
     return source
 
 
-def is_shipped(rule: Rule) -> bool:
-    return rule.source.partition(":")[0] in {f"shipped/{name}.yaml" for name in SHIPPED}
-
-
 class Loader:
     """Goes on past mistakes and collects them. A policy that came with any must not be used."""
 

@@ -137,7 +137,11 @@ def _connection_errors() -> Iterator[None]:
                 f"The server's certificate is not trusted: {reason}. SSL_CERT_FILE names others to trust."
             )
             raise ProviderError(problem, code="connection") from None
-        raise ProviderError(f"The connection failed: {reason}", code="connection", retryable=True) from None
+        raise ProviderError(
+            f"The connection failed: {reason}. Check the base URL, and any proxy.",
+            code="connection",
+            retryable=True,
+        ) from None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

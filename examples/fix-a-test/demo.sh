@@ -24,4 +24,5 @@ git --no-pager diff "$before"
 printf '\n== The tests, outside the sandbox ==\n'
 python3 -B -m unittest
 printf '\n== The transcript ==\n'
-cut -c1-200 "$scratch/run.jsonl"
+agent transcript show "$scratch/run.jsonl"
+agent transcript verify "$scratch/run.jsonl"

@@ -100,3 +100,8 @@ def test_a_template_can_lay_out_the_system_prompt(project):
     layout = project.outside("s.j2", "For {{ team }}. {{ appended }}")
     ran = project.run(["Done."], "--system-template", layout, "--var", "team=ops", "--append-prompt", "Bye.")
     assert ran.server.requests[0].system == "For ops. Bye."
+
+
+def test_a_misspelt_variable_is_not_dropped_in_silence(project):
+    ran = project.run(["Done."], "-t", "review", "--var", "dif=x", policy=None)
+    assert (ran.code, ran.server.requests) == (2, []) and "Did you mean 'diff'" in ran.stderr
