@@ -11,6 +11,7 @@ from agentcore import InvalidInput, Policy
 from agentcore.documents import DocumentError, Node, field_name, load_document
 from agentcore.folders import config_folder
 from agentcore.hook_config import HookConfig
+from agentcore.policy.reader import MAX_RULES
 from agentcore.policy.rules import KINDS, Kind, Rule, Verdict
 from agentcore.sources import Source
 from agentcore.text import did_you_mean, valid_unicode
@@ -130,6 +131,8 @@ def parse_options(document: Node) -> Options:
 
 
 def rules_from(decision: Verdict, specs: Sequence[str]) -> list[Rule]:
+    if len(specs) > MAX_RULES:
+        raise InvalidInput(f"--{decision}: There may be at most {MAX_RULES:,} {decision} rules.")
     rules = []
     for spec in specs:
         name, _, pattern = spec.partition(":")

@@ -21,3 +21,9 @@ from agentcore.sources import Source
 def test_a_schema(project, name, text, cause):
     with pytest.raises(InvalidInput, match=cause):
         Schema.load(Source.named(project.write(name, text)))
+
+
+def test_too_many_rules_in_a_config(project):
+    config = project.outside("config.yaml", "deny:\n" + "".join(f"- tool:t{n}\n" for n in range(10_001)))
+    ran = project.run([], "-c", config)
+    assert ran.code == 2 and "config.yaml:2: There may be at most 10,000 deny rules." in ran.stderr
