@@ -19,7 +19,7 @@ from tests.stress.scenario import ANSWER, Garbled, Scenario
 from tests.support.project import BIN, processes_with, wait_until
 from tests.support.server import ModelServer, Say
 
-RUNS = int(os.environ.get("STRESS_RUNS", "4"))
+RUNS = int(os.environ.get("STRESS_RUNS", "8"))
 IMPATIENT = ["--idle-timeout", "0.3", "--retries", "2", "--timeout", "60"]
 
 
