@@ -56,7 +56,7 @@ class Source(Struct, frozen=True):
     def text(self, limit: int = MAX_SOURCE_BYTES) -> str:
         data = self.read(limit)
         try:
-            return data.decode("utf-8-sig").replace("\r\n", "\n")
+            return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise InvalidInput(f"{self.name}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None

@@ -20,6 +20,8 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{input:[
 _SYNONYMS = {"serverUrl": "url", "httpUrl": "url", "transport": "type", "transportType": "type"}
 _TYPES = {"stdio": "command", "http": "url", "streamablehttp": "url"}  # and the key that each needs
 
+MAX_SERVERS = 64
+
 
 class Entry(Struct, frozen=True, rename="camel"):
     """One server as it is written."""
@@ -134,6 +136,8 @@ def parse_configs(entries: Mapping[str, Mapping[str, Any]]) -> dict[str, Config]
             continue
         if name in configs:
             raise invalid(name, "two servers go by this name.")
+        if len(configs) == MAX_SERVERS:
+            raise invalid(name, f"a run may have {MAX_SERVERS} servers.")
         known = {field.encode_name for field in structs.fields(Entry)}
         configs[name] = Config(name, _entry(name, given), tuple(key for key in given if key not in known))
     return configs

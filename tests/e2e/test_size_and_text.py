@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,16 +12,18 @@ from tests.support.server import ModelServer, Say, call
 
 
 def test_two_gigabytes_of_output_leave_memory_flat(project):
-    with ModelServer(
-        [bash("echo first; yes | head -c 2G; echo last"), bash("wc -c $TMPDIR/*.log"), "Done."]
-    ) as server:
-        process = project.start(
-            "run", "go", "-p", "coding", *server.model_args("chat"), stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.communicate()
+    steps = [bash("echo first; yes | head -c 2G; echo last"), bash("wc -c $TMPDIR/*.log"), "Done."]
+    peaks = []
+
+    def replies(request):
+        peaks.append(int(re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[1]))
+        return steps[len(request.results)]
+
+    with ModelServer(replies) as server:
+        process = project.start("run", "go", "-p", "coding", *server.model_args("chat"))
+        assert project.finish(process).code == 0
     output, spilled = server.requests[-1].results
-    assert status == 0 and usage.ru_maxrss < 200 << 10
+    assert peaks[-1] - peaks[0] < 20 << 10
     assert output.startswith("first\n") and output.endswith("last") and output.count("\n") < 520
     assert int(spilled.split()[0]) == 64 << 20
 
