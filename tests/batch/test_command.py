@@ -142,12 +142,13 @@ def test_a_lines_variables_fill_the_template_and_are_checked_first(project, batc
     options = ["-t", project.outside("task.j2", "{{ verb }} {{ thing }}"), "--var", "verb=Fix"]
     jobs = [{"id": 1, "vars": {"thing": "{{ this }}"}}, {"id": 2, "vars": {"verb": "Test", "thing": 2}}]
     with ModelServer(done) as server:
-        batches.write(*jobs, {"id": 3, "vars": {"thingy": "that"}})
-        refused = batches.run(server, *options)
-        assert refused.code == 2
-        assert "jobs.jsonl:3: " in refused.stderr
-        assert "'thing' is undefined" in refused.stderr
-        assert not batches.out.exists()
+        for variables, cause in [({"thingy": "that"}, "no variable 'thingy'"), ({"verb": "Do"}, "'thing'")]:
+            batches.write(*jobs, {"id": 3, "vars": variables})
+            refused = batches.run(server, *options)
+            assert refused.code == 2
+            assert "jobs.jsonl:3: " in refused.stderr
+            assert cause in refused.stderr
+            assert not batches.out.exists()
 
         batches.write(*jobs)
         assert batches.run(server, *options).code == 0
