@@ -114,12 +114,11 @@ class CommandRules:
         transparent = command.transparent and not unsettable
         certain: list[Rule] = []
         possible: list[Rule] = []
-        for name in (*names, None):
-            for entry in self._by_program.get(name, ()):
-                if not (transparent and entry.pattern.is_any):
-                    match = _applies(entry, command, plain=not (unsettable or exported))
-                    if match:
-                        (certain if match is Match.YES else possible).append(entry.rule)
+        for entry in self._candidates(names, command):
+            if not (transparent and entry.pattern.is_any):
+                match = _applies(entry, command, plain=not (unsettable or exported))
+                if match:
+                    (certain if match is Match.YES else possible).append(entry.rule)
         decision = _decide(certain, command.part, matched)
         if possible and (not decision or decision.allowed):
             reason = (
@@ -134,6 +133,13 @@ class CommandRules:
         blamed = unsettable or exported
         reason = _unsettable(blamed[0]) if blamed else "No rule allows this command."
         return Decision("ask", "exec", command.part, NO_RULE, None, reason)
+
+    def _candidates(self, names: Sequence[str], command: Command) -> list[_Entry]:
+        entries = [entry for name in (*names, None) for entry in self._by_program.get(name, ())]
+        if not all(word.literal for word in command.words):
+            return entries
+        written = {word.text for word in command.words}
+        return [entry for entry in entries if entry.pattern.keywords <= written]
 
 
 def _applies(entry: _Entry, command: Command, *, plain: bool) -> Match:

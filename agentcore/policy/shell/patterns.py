@@ -43,6 +43,10 @@ class Pattern:
             for before, word in pairwise(self.words)
             if not _is_option(word)
         ]
+        # Words that every spelling has as they stand, so that most rules are passed over unread.
+        self.keywords = frozenset(
+            word for word, option in self._operands if not (option or _GLOB.search(word))
+        )
 
     def matches_narrowly(self, words: Sequence[Word]) -> bool:
         """Whether the command certainly starts with the pattern's words."""
