@@ -9,6 +9,7 @@ from ..turn import Turn
 from .job import REHEARSAL, AgentFactory, Job, JobFiles
 from .shared_provider import SharedProvider
 from .total import TotalBudget
+from .turnstile import Turnstile
 
 _REFUSALS = {refusal.status: refusal for refusal in (InvalidInput, NoSandbox, AgentError)}
 
@@ -19,6 +20,9 @@ class LocalExecutor:
         self._provider: Provider | None = None
         self._shared: SharedProvider | None = None
         self._turns: set[Turn] = set()
+        self._turnstile = Turnstile()
+        self._cancelled = False
+        self._signal: int | None = None
 
     async def start(self, sample: Job, budget: TotalBudget) -> None:
         """A real run that stops short of its first request meets all that any run would."""
@@ -27,9 +31,11 @@ class LocalExecutor:
             raise refusal(result.error.message, code=result.error.code)
 
     async def run(self, job: Job, folder: str, budget: TotalBudget) -> Result:
-        return await self._run(job, JobFiles.inside(folder), budget)
+        async with self._turnstile.admit() as place:
+            return await self._run(job, JobFiles.inside(folder), budget, place)
 
     def cancel(self, signal: int | None) -> None:
+        self._cancelled, self._signal = True, signal
         for turn in self._turns:
             turn.cancel(signal=signal)
 
@@ -42,6 +48,8 @@ class LocalExecutor:
         try:
             async with self._factory.build(job, self._connect(), files, extensions) as agent:
                 self._turns.add(turn := agent.submit(job.prompt))
+                if self._cancelled:  # while the job waited to start
+                    turn.cancel(signal=self._signal)
                 try:
                     return await turn
                 finally:

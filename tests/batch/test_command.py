@@ -78,6 +78,16 @@ def test_a_batch_that_was_stopped_goes_on(project, batches, number, code):
         assert batches.asked(server) == ["hangs", "last"]
 
 
+def test_a_signal_also_ends_the_jobs_that_are_about_to_start(project, batches):
+    batches.write(*(f"job-{number}" for number in range(30)))
+    with ModelServer(lambda request: Stall()) as server:
+        process = batches.start(server, "--jobs", "30", "-p", "review")
+        wait_until(lambda: server.requests)
+        process.send_signal(signal.SIGTERM)
+        assert project.finish(process).code == 143
+    assert set(batches.statuses().values()) == {"cancelled"}
+
+
 def test_a_429_is_waited_out(batches):
     batches.write("a", "b")
     with ModelServer([HttpError(429, headers={"retry-after-ms": "20"}), "Done.", "Done."]) as server:
