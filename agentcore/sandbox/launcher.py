@@ -8,7 +8,7 @@ imports nothing of the package and only the interpreter's low-level modules.
 import _signal  # type: ignore[import-not-found]
 import _socket
 import marshal
-import os
+import posix
 import resource
 import select
 import sys
@@ -34,8 +34,8 @@ class Launcher:
         self._groups: dict[int, int] = {}  # request number to process group
 
     def serve(self) -> None:
-        woken, wake = os.pipe()
-        os.set_blocking(wake, False)
+        woken, wake = posix.pipe()
+        posix.set_blocking(wake, False)
         _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         _signal.signal(_signal.SIGCHLD, lambda *_: None)
         control = self._control.fileno()
@@ -45,14 +45,14 @@ class Launcher:
             if control in ready and not self._take_request():
                 return
             if woken in ready:
-                os.read(woken, 4096)
+                posix.read(woken, 4096)
             has_children = self._reap()
             if has_children and time.monotonic() - counted > _COUNT_EVERY:
                 counted = time.monotonic()
                 self._hold_limits()
 
     def kill_all(self) -> None:
-        if os.getpid() == 1:
+        if posix.getpid() == 1:
             _kill(-1)
         for group in self._running:
             _kill(-group)
@@ -92,14 +92,14 @@ class Launcher:
 
     def _start(self, number: int, output: int, command: str, cwd: str) -> None:
         wiring = [
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_DUP2, output, 1),
-            (os.POSIX_SPAWN_DUP2, output, 2),
+            (posix.POSIX_SPAWN_OPEN, 0, "/dev/null", posix.O_RDONLY, 0),
+            (posix.POSIX_SPAWN_DUP2, output, 1),
+            (posix.POSIX_SPAWN_DUP2, output, 2),
         ]
         try:
-            os.set_inheritable(output, False)
-            os.chdir(cwd)
-            process = os.posix_spawn(
+            posix.set_inheritable(output, False)
+            posix.chdir(cwd)
+            process = posix.posix_spawn(
                 self._shell,
                 ["bash", "-c", "--", command],
                 self._environment,
@@ -110,23 +110,23 @@ class Launcher:
             )
             self._running[process], self._groups[number] = number, process
         except (OSError, ValueError) as error:
-            os.write(output, f"Cannot start the command: {error}\n".encode(errors="replace"))
+            posix.write(output, f"Cannot start the command: {error}\n".encode(errors="replace"))
             self._control.sendall(b"exit %d 126\n" % number)
         finally:
-            os.close(output)
+            posix.close(output)
 
     def _reap(self) -> bool:
         """Whether any child is left."""
         while True:
             try:
-                process, status = os.waitpid(-1, os.WNOHANG)
+                process, status = posix.waitpid(-1, posix.WNOHANG)
             except ChildProcessError:
                 return False
             if not process:
                 return True
             if (number := self._running.pop(process, None)) is not None:
                 del self._groups[number]
-                code = os.waitstatus_to_exitcode(status)
+                code = posix.waitstatus_to_exitcode(status)
                 _quietly(self._control.sendall, b"exit %d %d\n" % (number, code if code >= 0 else 128 - code))
 
 
@@ -138,7 +138,7 @@ def _quietly(action: "Callable[..., object]", *arguments: object) -> None:
 
 
 def _kill(process: int) -> None:
-    _quietly(os.kill, process, _signal.SIGKILL)
+    _quietly(posix.kill, process, _signal.SIGKILL)
 
 
 def _kill_command(shell: int) -> None:
@@ -146,7 +146,7 @@ def _kill_command(shell: int) -> None:
     below = _descendants(shell)
     for process in _descendants():
         try:
-            if process in below or os.getsid(process) == shell:
+            if process in below or posix.getsid(process) == shell:
                 _kill(process)
         except OSError:
             continue
@@ -155,10 +155,10 @@ def _kill_command(shell: int) -> None:
 
 def _descendants(ancestor: int = 0) -> list[int]:
     """Orphans come to us, as the first process or as a subreaper, so none is missed."""
-    found = [ancestor or os.getpid()]
+    found = [ancestor or posix.getpid()]
     for process in found:
         try:
-            for thread in os.listdir(f"/proc/{process}/task"):
+            for thread in posix.listdir(f"/proc/{process}/task"):
                 with open(f"/proc/{process}/task/{thread}/children", "rb") as children:
                     found += map(int, children.read().split())
         except OSError:
@@ -185,7 +185,7 @@ def _limit(kind: int, amount: int) -> None:
 def _try_to_escape(path: str, port: int) -> None:
     """Whether either worked is for the host to see, not for us to say."""
     _quietly(lambda: _socket.socket().connect(("127.0.0.1", port)))
-    _quietly(lambda: os.close(os.open(path, os.O_WRONLY | os.O_CREAT)))
+    _quietly(lambda: posix.close(posix.open(path, posix.O_WRONLY | posix.O_CREAT)))
 
 
 def _proxy_socket() -> _socket.socket:
@@ -219,4 +219,4 @@ def main(setup: dict[str, "Any"]) -> None:
         launcher.serve()
     finally:
         launcher.kill_all()
-        os._exit(0)
+        posix._exit(0)

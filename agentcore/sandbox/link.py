@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from ..errors import NoSandbox
@@ -217,6 +218,7 @@ class Link:
             self._running.popitem()[1].end(None)
 
 
+@cache
 def _code(module: str) -> object:
     spec = importlib.util.find_spec(f"{__package__}.{module}")
     assert spec and spec.loader
