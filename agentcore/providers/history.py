@@ -30,25 +30,24 @@ def encode_json(value: object) -> bytes:
 
 def body_of(request: ModelRequest, model: str, adapter: Adapter) -> "Body":
     """The body for this request, which goes on from the one in its memo if that is a prefix of it."""
-    preamble = adapter.preamble(request)
-    opening = encode_json(adapter.head(request) | {adapter.history_key: preamble}).removesuffix(_CLOSING)
-    settings = (model, request.replay_reasoning, adapter.takes_images, opening)
+    bare = replace(request, messages=(), memo={})
     # Out of the memo while it changes, so that an exception leaves nothing half done there.
     body: Body | None = request.memo.pop(_MEMO_KEY, None)
-    if body is None or body.settings != settings or not body.leads_to(request.messages):
-        body = Body(adapter, settings, preamble)
+    if body is None or body.made_for != (adapter, model, bare) or not body.leads_to(request.messages):
+        body = Body(adapter, model, bare)
     body.extend_to(request.messages)
     request.memo[_MEMO_KEY] = body
     return body
 
 
 class Body:
-    def __init__(
-        self, adapter: Adapter, settings: tuple[str, bool, bool, bytes], preamble: list[Json]
-    ) -> None:
-        model, replay_reasoning, _, opening = self.settings = settings
+    def __init__(self, adapter: Adapter, model: str, bare: ModelRequest) -> None:
+        """`bare` is the request without its messages."""
+        self.made_for = adapter, model, bare
+        preamble = adapter.preamble(bare)
+        opening = encode_json(adapter.head(bare) | {adapter.history_key: preamble}).removesuffix(_CLOSING)
         self._adapter = adapter
-        self._repair = _Repair(adapter, model, replay_reasoning)
+        self._repair = _Repair(adapter, model, bare.replay_reasoning)
         self._messages: tuple[Message, ...] = ()
         self._last_item = preamble[-1] if preamble else None
         self._bytes = bytearray(opening)

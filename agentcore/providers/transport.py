@@ -7,6 +7,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, suppress
+from functools import cached_property
 
 import httpx2
 
@@ -69,10 +70,14 @@ class Transport:
     async def aclose(self) -> None:
         await self._pool.aclose()
 
+    @cached_property
+    def _target(self) -> httpx2.URL:
+        return httpx2.URL(self._url)
+
     async def _open(self, headers: dict[str, str], body: bytes) -> httpx2.Response:
         with _connection_errors():
             timeouts = {"timeout": {"connect": _CONNECT_SECONDS}}
-            request = httpx2.Request("POST", self._url, headers=headers, content=body, extensions=timeouts)
+            request = httpx2.Request("POST", self._target, headers=headers, content=body, extensions=timeouts)
             return await self._pool.handle_async_request(request)
 
     async def _read_reply(
