@@ -38,7 +38,8 @@ class Repository(Struct, frozen=True):
 
     @classmethod
     def at(cls, root: str) -> "Repository | None":
-        git_dir = os.path.join(root, ".git")
+        if not os.path.exists(git_dir := os.path.join(root, ".git")):
+            return None
         if pointer := _first_line(git_dir):
             git_dir = os.path.join(root, pointer.removeprefix("gitdir: "))
         common_dir = os.path.join(git_dir, _first_line(os.path.join(git_dir, "commondir")))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from itertools import compress
 
 from msgspec import Struct, structs
 
@@ -108,17 +109,18 @@ class PathRules:
 
     def writable_folders(self) -> list[str]:
         """The folders that granting rules name as such, as in `reports/**`."""
-        prefixes = (globs.fixed_prefix(glob) for glob in self._globs)
         return [
             path
-            for entry, (path, rest) in zip(self._entries, prefixes, strict=True)
-            if entry.grants and rest and self.access(self.root.at(path)) is Access.WRITE
+            for path, rest in self._granted_prefixes()
+            if rest and self.access(self.root.at(path)) is Access.WRITE
         ]
 
     def anchors(self) -> list[str]:
         """The fixed start of every glob that grants something."""
-        pairs = zip(self._entries, self._globs, strict=True)
-        return [globs.fixed_prefix(glob)[0] for entry, glob in pairs if entry.grants]
+        return [path for path, _ in self._granted_prefixes()]
+
+    def _granted_prefixes(self) -> Iterable[tuple[str, Glob]]:
+        return map(globs.fixed_prefix, compress(self._globs, self._grants))
 
     def _add(self, patterns: Sequence[str], entry: _Entry) -> None:
         for pattern in patterns:
@@ -134,11 +136,11 @@ class PathRules:
                     self._entries.append(entry)
 
     def _resolved(self, path: str) -> str:
-        """Most of a policy's paths share their folders, and do not exist."""
+        """Most of a policy's paths share their folders, and are no links."""
         if path not in self._real_paths:
             folder, name = os.path.split(path)
             real = os.path.join(self._resolved(folder), name)
-            self._real_paths[path] = self._places.resolve(real) if self._places.exists(real) else real
+            self._real_paths[path] = self._places.resolve(real) if self._places.is_link(real) else real
         return self._real_paths[path]
 
     def _move_to_copy(self, original: str) -> None:
@@ -167,7 +169,8 @@ class PathRules:
 
     def _access_of(self, matched: frozenset[int]) -> Access:
         if (access := self._access.get(matched)) is None:
-            read, write = (self._decide(kind, matched, matched, "").allowed for kind in _DEFAULT_REASONS)
+            read = self._decide("read", matched, matched, "").allowed
+            write = read and self._decide("write", matched, matched, "").allowed
             access = self._access[matched] = Access(read + write)
         return access
 

@@ -21,6 +21,10 @@ def _resolve(path: str) -> str:
         return os.path.normpath(path)
 
 
+def _never(path: str) -> bool:
+    return False
+
+
 class Places(Struct, frozen=True):
     """All that the engine knows of the file system. Paths are absolute, with links resolved."""
 
@@ -32,6 +36,7 @@ class Places(Struct, frozen=True):
     scratch_is_tmp: bool = False  # commands see `scratch` as /tmp
     resolve: Callable[[str], str] = _resolve
     exists: Callable[[str], bool] = os.path.lexists
+    is_link: Callable[[str], bool] = os.path.islink
 
     @classmethod
     def find(cls, workspace: str | os.PathLike[str], environ: Mapping[str, str] | None = None) -> "Places":
@@ -45,7 +50,7 @@ class Places(Struct, frozen=True):
     @classmethod
     def imaginary(cls) -> "Places":
         """An empty machine, on which a policy decides the same wherever it is tested."""
-        return cls("/builds/project", "/home/user", resolve=os.path.normpath, exists=lambda path: False)
+        return cls("/builds/project", "/home/user", resolve=os.path.normpath, exists=_never, is_link=_never)
 
     def absolute(self, path: str, cwd: str = "") -> str:
         """Not normalised: `link/..` is the parent of the link's target."""

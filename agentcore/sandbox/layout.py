@@ -130,7 +130,8 @@ class _Planner:
         if not (own < Access.WRITE and rules.may_grant(at)) and not (own and rules.may_restrict(at)):
             self._mount(folder, own, around, is_folder=True)
             return
-        named = {name: kind for name in at.by_name if (kind := _kind(os.path.join(folder, name)))}
+        prefix = folder.rstrip("/") + "/"
+        named = {name: kind for name in at.by_name if (kind := _kind(prefix + name))}
         usual = rules.access(at.any_child())
         writable = usual is Access.WRITE or (self._generous and rules.may_create(at, named))
         shown = Access.WRITE if own and writable else min(own, Access.READ)
@@ -140,7 +141,7 @@ class _Planner:
             access = rules.access(position)
             if kind == stat.S_IFREG and access is shown and name != ".git":
                 continue
-            path = os.path.join(folder, name)
+            path = prefix + name
             if kind == stat.S_IFDIR and path not in self._fixed and path not in _OWN:
                 yield path, position, shown
             elif kind == stat.S_IFLNK:

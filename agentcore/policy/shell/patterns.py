@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import pairwise
 
 from .analysis import Word
@@ -19,6 +20,7 @@ class Match(IntEnum):
     YES = 2
 
 
+@lru_cache(maxsize=1024)
 def parse_pattern(pattern: str) -> tuple[str, ...]:
     """The words of an exec pattern, each of which may be a glob."""
     try:
