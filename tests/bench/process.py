@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.bench import BenchError
 
 _SAMPLE_SECONDS = 0.025
+_SAMPLING_SHARE = 0.02  # of a core: with many processes, a sample takes from what is being measured
 _TIMEOUT_SECONDS = 600
 
 
@@ -51,11 +52,14 @@ def _watch(pid):
     """Waits for the process to end, and gives its tree's peak memory in MiB."""
     tree, peak_kib = _Tree(pid), 0
     deadline = time.monotonic() + _TIMEOUT_SECONDS
+    pause = _SAMPLE_SECONDS
     with open(os.pidfd_open(pid), "rb") as ended:
-        while not select.select([ended], [], [], _SAMPLE_SECONDS)[0]:
+        while not select.select([ended], [], [], pause)[0]:
             if time.monotonic() > deadline:
                 raise BenchError(f"A run was still going after {_TIMEOUT_SECONDS} seconds.")
+            before = time.thread_time()
             peak_kib = max(peak_kib, tree.sample_kib())
+            pause = max(_SAMPLE_SECONDS, (time.thread_time() - before) / _SAMPLING_SHARE)
     return peak_kib / 1024
 
 
