@@ -47,6 +47,7 @@ def agent(api="chat", *more_options):
         model = ["-m", f"{api}:{_MODELS[api]}", "--base-url", url if api == "anthropic" else f"{url}/v1"]
         guards = ["-p", "coding", "--sandbox-fallback", "deny"]
         limits = ["--max-steps", _NO_LIMIT, "--max-tool-calls", _NO_LIMIT]
+        limits += ["--context-limit", _NO_LIMIT]  # a compaction would shorten what is measured
         return Launch([BIN / "agent", "run", TASK, *model, *guards, *limits, *more_options])
 
     return Contestant(f"agent ({api})", api, launch)
