@@ -91,26 +91,17 @@ class Launcher:
         return True
 
     def _start(self, number: int, output: int, command: str, cwd: str) -> None:
-        wiring = [
-            (posix.POSIX_SPAWN_OPEN, 0, "/dev/null", posix.O_RDONLY, 0),
-            (posix.POSIX_SPAWN_DUP2, output, 1),
-            (posix.POSIX_SPAWN_DUP2, output, 2),
-        ]
+        invocation = self._shell, ["bash", "-c", "--", command], self._environment
         try:
             posix.set_inheritable(output, False)
             posix.chdir(cwd)
-            process = posix.posix_spawn(
-                self._shell,
-                ["bash", "-c", "--", command],
-                self._environment,
-                file_actions=wiring,
-                setsid=True,
-                setsigmask=(),
-                setsigdef=_RESET_SIGNALS,
-            )
+            try:
+                process = _spawn(output, *invocation)
+            except NotImplementedError:  # a Python built for a C library before glibc 2.26, as conda's are
+                process = _fork(output, *invocation)
             self._running[process], self._groups[number] = number, process
         except (OSError, ValueError) as error:
-            posix.write(output, f"Cannot start the command: {error}\n".encode(errors="replace"))
+            _say_cannot_start(output, error)
             self._control.sendall(b"exit %d 126\n" % number)
         finally:
             posix.close(output)
@@ -130,6 +121,46 @@ class Launcher:
                 _quietly(self._control.sendall, b"exit %d %d\n" % (number, code if code >= 0 else 128 - code))
 
 
+def _spawn(output: int, program: str, arguments: list[str], environment: dict[str, str]) -> int:
+    """Starts it in a session of its own, with no input and no signal blocked or ignored."""
+    wiring = [
+        (posix.POSIX_SPAWN_OPEN, 0, "/dev/null", posix.O_RDONLY, 0),
+        (posix.POSIX_SPAWN_DUP2, output, 1),
+        (posix.POSIX_SPAWN_DUP2, output, 2),
+    ]
+    return posix.posix_spawn(
+        program,
+        arguments,
+        environment,
+        file_actions=wiring,
+        setsid=True,
+        setsigmask=(),
+        setsigdef=_RESET_SIGNALS,
+    )
+
+
+def _fork(output: int, program: str, arguments: list[str], environment: dict[str, str]) -> int:
+    """As `_spawn`, but slower."""
+    if process := posix.fork():
+        return process
+    try:
+        posix.setsid()
+        for source, target in ((posix.open("/dev/null", posix.O_RDONLY), 0), (output, 1), (output, 2)):
+            posix.dup2(source, target)
+        for number in _RESET_SIGNALS:
+            _signal.signal(number, _signal.SIG_DFL)
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+        posix.execve(program, arguments, environment)
+    except (OSError, ValueError) as error:
+        _say_cannot_start(output, error)
+    finally:
+        posix._exit(126)
+
+
+def _say_cannot_start(output: int, error: Exception) -> None:
+    posix.write(output, f"Cannot start the command: {error}\n".encode(errors="replace"))
+
+
 def _quietly(action: "Callable[..., object]", *arguments: object) -> None:
     try:
         action(*arguments)
@@ -143,7 +174,7 @@ def _kill(process: int) -> None:
 
 def _kill_command(shell: int) -> None:
     """Its whole session and all below it: programs such as `timeout` leave the process group."""
-    below = _descendants(shell)
+    below = [shell, *_descendants(shell)]
     for process in _descendants():
         try:
             if process in below or posix.getsid(process) == shell:
