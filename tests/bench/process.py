@@ -2,10 +2,10 @@
 
 import os
 import re
-import select
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,14 +53,17 @@ def _watch(pid):
     tree, peak_kib = _Tree(pid), 0
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     pause = _SAMPLE_SECONDS
-    with open(os.pidfd_open(pid), "rb") as ended:
-        while not select.select([ended], [], [], pause)[0]:
-            if time.monotonic() > deadline:
-                raise BenchError(f"A run was still going after {_TIMEOUT_SECONDS} seconds.")
-            before = time.thread_time()
-            peak_kib = max(peak_kib, tree.sample_kib())
-            pause = max(_SAMPLE_SECONDS, (time.thread_time() - before) / _SAMPLING_SHARE)
-    return peak_kib / 1024
+    waiter = threading.Thread(target=os.waitid, args=(os.P_PID, pid, os.WEXITED | os.WNOWAIT), daemon=True)
+    waiter.start()
+    while True:
+        waiter.join(pause)
+        if not waiter.is_alive():
+            return peak_kib / 1024
+        if time.monotonic() > deadline:
+            raise BenchError(f"A run was still going after {_TIMEOUT_SECONDS} seconds.")
+        before = time.thread_time()
+        peak_kib = max(peak_kib, tree.sample_kib())
+        pause = max(_SAMPLE_SECONDS, (time.thread_time() - before) / _SAMPLING_SHARE)
 
 
 class _Tree:

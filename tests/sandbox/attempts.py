@@ -14,17 +14,18 @@ from contextlib import suppress
 NUMBERS = {
     "x86_64": {"keyctl": 250, "tkill": 200, "tgkill": 234, "io_uring_setup": 425},
     "aarch64": {"keyctl": 219, "tkill": 130, "tgkill": 131, "io_uring_setup": 425},
-}[os.uname().machine]
+}[os.uname().machine] | {"pidfd_open": 434, "pidfd_send_signal": 424}  # which not every Python wraps
 libc = ctypes.CDLL(None, use_errno=True)
 
 
 def checked(result):
     if result < 0:
         raise OSError(ctypes.get_errno(), "refused")
+    return result
 
 
 def syscall(name, *arguments):
-    checked(libc.syscall(NUMBERS[name], *arguments))
+    return checked(libc.syscall(NUMBERS[name], *arguments))
 
 
 def works(action, *arguments):
@@ -50,7 +51,7 @@ ROUTES = {
     "tkill": lambda process: syscall("tkill", process, signal.SIGKILL),
     "tgkill": lambda process: syscall("tgkill", process, process, signal.SIGKILL),
     "sigqueue": lambda process: checked(libc.sigqueue(process, signal.SIGKILL, None)),
-    "pidfd": lambda process: signal.pidfd_send_signal(os.pidfd_open(process), signal.SIGKILL),
+    "pidfd": lambda process: syscall("pidfd_send_signal", syscall("pidfd_open", process, 0), 9, None, 0),
     "owner": as_file_owner,
     "owner's signal": lambda process: as_file_owner(process, signal.SIGKILL),
     "trace": lambda process: checked(libc.ptrace(16, process, None, None)),
