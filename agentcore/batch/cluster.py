@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -50,7 +51,8 @@ class ClusterExecutor:
             if refusal:
                 raise type(refusal)(f"Worker {worker}: {refusal.message}", code=refusal.code)
 
-    async def run(self, job: Job, folder: str, budget: TotalBudget) -> Result:
+    async def run(self, job: Job, folder: str, budget: TotalBudget, under_way: Callable[[], None]) -> Result:
+        under_way()
         try:
             parcel = await self._submit(job, budget)
         except Exception as error:

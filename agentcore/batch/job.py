@@ -1,7 +1,7 @@
 """A job that is ready to run, and the contracts between a batch and what runs its jobs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -55,8 +55,11 @@ class Executor(Protocol):
     async def start(self, sample: Job, budget: TotalBudget) -> None:
         """Raises the `AgentError` that would end every job alike. Nothing is sent to the model."""
 
-    async def run(self, job: Job, folder: str, budget: TotalBudget) -> Result:
-        """Leaves the job's transcript and patch in `folder`, and charges the budget."""
+    async def run(self, job: Job, folder: str, budget: TotalBudget, under_way: Callable[[], None]) -> Result:
+        """Leaves the job's transcript and patch in `folder`, and charges the budget.
+
+        Calls `under_way` when starting the job takes no more of this process's time.
+        """
 
     def cancel(self, signal: int | None) -> None:
         """Each running job soon gives a result."""

@@ -1,15 +1,16 @@
 """Running jobs in this process."""
 
+from collections.abc import Callable
+
 from ..errors import AgentError, Cancelled, InvalidInput, NoSandbox, as_agent_error
-from ..extension import Extension, RunTurn
-from ..provider import Provider
+from ..extension import CallModel, Extension, RunTurn
+from ..provider import ModelRequest, Provider, Reply
 from ..result import Result
 from ..run import Run
 from ..turn import Turn
 from .job import REHEARSAL, AgentFactory, Job, JobFiles
 from .shared_provider import SharedProvider
 from .total import TotalBudget
-from .turnstile import Turnstile
 
 _REFUSALS = {refusal.status: refusal for refusal in (InvalidInput, NoSandbox, AgentError)}
 
@@ -20,9 +21,6 @@ class LocalExecutor:
         self._provider: Provider | None = None
         self._shared: SharedProvider | None = None
         self._turns: set[Turn] = set()
-        self._turnstile = Turnstile()
-        self._cancelled = False
-        self._signal: int | None = None
 
     async def start(self, sample: Job, budget: TotalBudget) -> None:
         """A real run that stops short of its first request meets all that any run would."""
@@ -30,12 +28,10 @@ class LocalExecutor:
         if result.error and (refusal := _REFUSALS.get(result.status)):
             raise refusal(result.error.message, code=result.error.code)
 
-    async def run(self, job: Job, folder: str, budget: TotalBudget) -> Result:
-        async with self._turnstile.admit() as place:
-            return await self._run(job, JobFiles.inside(folder), budget, place)
+    async def run(self, job: Job, folder: str, budget: TotalBudget, under_way: Callable[[], None]) -> Result:
+        return await self._run(job, JobFiles.inside(folder), budget, _OnRequest(under_way))
 
     def cancel(self, signal: int | None) -> None:
-        self._cancelled, self._signal = True, signal
         for turn in self._turns:
             turn.cancel(signal=signal)
 
@@ -48,8 +44,6 @@ class LocalExecutor:
         try:
             async with self._factory.build(job, self._connect(), files, extensions) as agent:
                 self._turns.add(turn := agent.submit(job.prompt))
-                if self._cancelled:  # while the job waited to start
-                    turn.cancel(signal=self._signal)
                 try:
                     return await turn
                 finally:
@@ -62,6 +56,15 @@ class LocalExecutor:
             self._provider = self._factory.open()
             self._shared = SharedProvider(self._provider)
         return self._shared
+
+
+class _OnRequest(Extension):
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self._notify = notify
+
+    async def around_model(self, run: Run, request: ModelRequest, proceed: CallModel) -> Reply:
+        self._notify()
+        return await proceed(request)
 
 
 class _StopShort(Extension):

@@ -15,6 +15,7 @@ from .job import CLUSTER_FAILED, Executor, Job
 from .ledger import Entry, Ledger
 from .shard import Shard
 from .total import COST_SPENT, TOKENS_SPENT, TotalBudget
+from .turnstile import Turnstile
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -51,6 +52,7 @@ class Batch:
         self._ledger, self._executor, self._observer = ledger, executor, observer
         self._at_once, self._budget, self._shard, self._retry_failed = at_once, budget, shard, retry_failed
         self._ran: dict[str, Entry] = {}
+        self._turnstile = Turnstile()
         self._starting: asyncio.Task[None] | None = None
         self._cancelled: Cancelled | None = None
 
@@ -105,8 +107,11 @@ class Batch:
             raise failures.exceptions[0] from None
 
     async def _work_through(self, queue: Iterator[Job]) -> None:
-        while not self._reason_to_stop() and (job := next(queue, None)):
-            result = await self._executor.run(job, self._ledger.begin(job), self._budget)
+        while True:
+            async with self._turnstile.admit() as under_way:
+                if self._reason_to_stop() or not (job := next(queue, None)):
+                    return
+                result = await self._executor.run(job, self._ledger.begin(job), self._budget, under_way)
             entry = self._ran[job.id] = self._ledger.record(job, result)
             self._observer.ended(entry)
 

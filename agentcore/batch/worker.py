@@ -33,7 +33,9 @@ class Outpost(WorkerPlugin):
     async def run(self, key: str, job: Job, budget: TotalBudget, scratch: str) -> Parcel | None:
         """None if nobody waits for the job any more."""
         with TemporaryDirectory(dir=scratch) as folder:
-            task = self._running[key] = asyncio.create_task(self.executor.run(job, folder, budget))
+            task = self._running[key] = asyncio.create_task(
+                self.executor.run(job, folder, budget, lambda: None)
+            )
             try:
                 result = await task
             except asyncio.CancelledError:

@@ -112,6 +112,14 @@ def test_the_total_budget_stops_the_batch_and_leaves_the_rest_due(project, batch
         assert batches.asked(server) == ["b", "c"]
 
 
+def test_jobs_that_wait_to_start_do_not_once_the_budget_is_spent(batches):
+    batches.write(*(f"job-{number}" for number in range(60)))
+    with ModelServer(lambda request: Say("Done.", usage=(100, 0))) as server:
+        ran = batches.run(server, "--jobs", "60", "--total-tokens", "50")
+    assert ran.json["not_started"] > 0
+    assert len(list(batches.out.glob("*/transcript.jsonl"))) == ran.json["ran"]
+
+
 def test_only_different_shards_share_an_output_folder(project, batches):
     names = [f"job-{number}" for number in range(8)]
     batches.write(*names)
