@@ -65,6 +65,8 @@ async def conclude(run: Run, error: AgentError | None, announce_start: Callable[
         failure = Failure.of(unwritable)
         ended = log.presentable(structs.replace(ended, status="internal_error", exit_code=70, error=failure))
         log.mirror_only(ended)
+    # A private copy takes long to remove. Whoever hears of the end must find the agent free.
+    await to_the_end(commons.close)
     run.conversation.apply(ended)
     announce(log.listeners, ended)
     return Result.of(ended, log.writer.last_hash if log.writer.path else None)

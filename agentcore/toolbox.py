@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 from .errors import InvalidInput
@@ -38,7 +39,10 @@ class Toolbox:
         ]
         names = {tool.name for tool in self.offered}
         self.offered = [tool for tool in self.offered if tool.goes_with in (None, *names)]
-        self.specs = tuple(ToolSpec(wire_name(t.name), t.description, t.schema()) for t in self.offered)
+        # Copied, so that a schema which its owner changes in place differs from the one that was sent.
+        self.specs = tuple(
+            ToolSpec(wire_name(tool.name), tool.description, deepcopy(tool.schema())) for tool in self.offered
+        )
 
         self.hidden = {name for name, tool in self._known.items() if present and not present(tool)}
 

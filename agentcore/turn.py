@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Generator, Sequence
-from contextlib import AsyncExitStack, closing
+from contextlib import closing
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -129,10 +129,10 @@ class Turn:
     async def _live(self) -> Result:
         try:
             self._settings.provider.check()
-            async with AsyncExitStack() as stack:
-                writer = stack.enter_context(closing(self._journal.open(resume=self._resume)))
-                commons = Commons(self._settings, writer, self._listeners)
-                stack.push_async_callback(to_the_end, commons.close)  # a private copy may be large
+            with (
+                closing(self._journal.open(resume=self._resume)) as writer,
+                closing(Commons(self._settings, writer, self._listeners)) as commons,
+            ):
                 await to_the_end(commons.open)
                 run = self._run = Run(
                     self._settings, commons, self._journal.conversation, grants=self._grants

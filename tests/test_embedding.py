@@ -222,3 +222,24 @@ async def test_shutdown_also_ends_the_turns_that_wait(project):
         await agent.shutdown()
         ended = await asyncio.gather(*runs, return_exceptions=True)
     assert [each.status for each in ended] == ["cancelled"] * 2 and len(server.requests) == 1
+
+
+async def test_a_schema_that_was_changed_in_place_is_sent_anew(project):
+    schema = {"properties": {"to": {"enum": ["staging"]}}}
+    toolset = Toolset("host")
+    with ModelServer(["One.", "Two."]) as server:
+        async with project.agent(server, extensions=[toolset]) as agent:
+            for _ in range(2):
+                toolset.add(SchemaTool("deploy", "", schema, print, effects=lambda to: []))
+                await agent.run("Go.")
+                schema["properties"]["to"]["enum"].append("production")
+    assert [b"production" in request.body for request in server.requests] == [False, True]
+
+
+async def test_the_agent_is_free_when_its_end_is_heard(project):
+    with ModelServer(["One.", "Two."]) as server:
+        async with project.agent(server) as agent:
+            async for event in agent.stream("Go."):
+                if isinstance(event, events.RunEnded):
+                    assert (await agent.run("Again.")).text == "Two."
+    assert len(server.requests) == 2
