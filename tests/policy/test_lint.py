@@ -68,6 +68,8 @@ def test_broken_yaml_is_a_finding_and_a_missing_file_is_not(lint, project):
         *[("exec", pattern, "joined-list") for pattern in ("curl, wget", "curl,wget", "git push, gh")],
         *[("exec", pattern, None) for pattern in ("cut -d, file", "ps -o pid,comm", 'echo "a, b"')],
         ("read", "secrets, keys", "joined-list"),
+        *[("exec", pattern, "doubtful-pattern") for pattern in ("Git commit", "npm Publish", "CURL")],
+        *[("exec", pattern, None) for pattern in ("Rscript", "git -C x", "git show HEAD", "make All")],
         ("read", "secrets,keys", "doubtful-pattern"),
         *[("write", pattern, "absolute-path") for pattern in ("/src", "/{etc,docs}/x", "/*.lock")],
         *[("write", pattern, None) for pattern in ("/", "/etc/x", "/**/x", "{a,b}/x", r"Doe\, J")],

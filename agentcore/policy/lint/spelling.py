@@ -47,6 +47,24 @@ _PLAIN_SUBCOMMANDS = frozenset(
     {"apt", "apt-get", "aws", "az", "brew", "cargo", "docker", "dotnet", "gcloud", "gem", "gh", "git", "go"}
     | {"helm", "kubectl", "npm", "pip", "pip3", "podman", "poetry", "ruff", "terraform", "twine", "uv"}
 )
+_OTHER_PROGRAMS = frozenset(
+    {
+        "bash",
+        "chmod",
+        "curl",
+        "make",
+        "node",
+        "npx",
+        "pytest",
+        "python",
+        "python3",
+        "rm",
+        "sh",
+        "ssh",
+        "sudo",
+        "wget",
+    }
+)
 
 
 def check_spelling(written: WrittenPolicy) -> Iterator[Finding]:
@@ -64,7 +82,7 @@ def misspelling(kind: Kind, pattern: str) -> Problem | None:
     if kind == "exec":
         words = parse_pattern(pattern)
         problem = _operator(pattern, words) or _joined_commands(pattern) or _no_program(words)
-        return problem or _colon_star(words) or _final_star(words)
+        return problem or _colon_star(words) or _capitals(words) or _final_star(words)
     if kind == "tool":
         return unknown_tool(pattern)
     return _joined_paths(pattern) or _absolute(pattern) or _root_only(pattern)
@@ -143,6 +161,18 @@ def _colon_star(words: tuple[str, ...]) -> Problem | None:
     if runs_task or before[-2:] in (["npm", "run"], ["npm", "run-script"]):
         return None
     return Problem("doubtful-pattern", message, fix)
+
+
+def _capitals(words: tuple[str, ...]) -> Problem | None:
+    program = words[0].lower()
+    if program not in _PLAIN_SUBCOMMANDS | _TASK_RUNNERS | _OTHER_PROGRAMS:
+        return None
+    has_subcommand = program in _PLAIN_SUBCOMMANDS and len(words) > 1 and words[1].isalpha()
+    meant = (program, words[1].lower(), *words[2:]) if has_subcommand else (program, *words[1:])
+    if meant == words:
+        return None
+    message = f"Letter case counts, so `{shlex.join(words)}` does not match `{shlex.join(meant)}`."
+    return Problem("doubtful-pattern", message, f"Write `{shlex.join(meant)}`.")
 
 
 def _final_star(words: tuple[str, ...]) -> Problem | None:
