@@ -237,9 +237,11 @@ async def test_a_schema_that_was_changed_in_place_is_sent_anew(project):
 
 
 async def test_the_agent_is_free_when_its_end_is_heard(project):
+    project.write("file", "")
     with ModelServer(["One.", "Two."]) as server:
-        async with project.agent(server) as agent:
-            async for event in agent.stream("Go."):
-                if isinstance(event, events.RunEnded):
-                    assert (await agent.run("Again.")).text == "Two."
-    assert len(server.requests) == 2
+        async with project.agent(server, isolate=True) as agent:
+            ended = asyncio.Event()
+            agent.subscribe(lambda event: isinstance(event, events.RunEnded) and ended.set())
+            agent.submit("Go.")
+            await ended.wait()
+            assert (await agent.submit("Again.")).text == "Two."

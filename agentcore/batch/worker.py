@@ -34,7 +34,7 @@ class Outpost(WorkerPlugin):
         """None if nobody waits for the job any more."""
         with TemporaryDirectory(dir=scratch) as folder:
             task = self._running[key] = asyncio.create_task(
-                self.executor.run(job, folder, budget, lambda: None)
+                self.executor.run(job, folder, budget, under_way=lambda: None)
             )
             try:
                 result = await task

@@ -48,22 +48,8 @@ _PLAIN_SUBCOMMANDS = frozenset(
     | {"helm", "kubectl", "npm", "pip", "pip3", "podman", "poetry", "ruff", "terraform", "twine", "uv"}
 )
 _OTHER_PROGRAMS = frozenset(
-    {
-        "bash",
-        "chmod",
-        "curl",
-        "make",
-        "node",
-        "npx",
-        "pytest",
-        "python",
-        "python3",
-        "rm",
-        "sh",
-        "ssh",
-        "sudo",
-        "wget",
-    }
+    {"bash", "chmod", "curl", "make", "node", "npx", "pytest", "python", "python3"}
+    | {"rm", "sh", "ssh", "sudo", "wget"}
 )
 
 
