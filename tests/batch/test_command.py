@@ -160,7 +160,10 @@ def test_a_lines_variables_fill_the_template_and_are_checked_first(project, batc
     options = ["-t", project.outside("task.j2", "{{ verb }} {{ thing }}"), "--var", "verb=Fix"]
     jobs = [{"id": 1, "vars": {"thing": "{{ this }}"}}, {"id": 2, "vars": {"verb": "Test", "thing": 2}}]
     with ModelServer(done) as server:
-        for variables, cause in [({"thingy": "that"}, "no variable 'thingy'"), ({"verb": "Do"}, "'thing'")]:
+        for variables, cause in [
+            ({"thingy": "that"}, "no variable 'thingy'"),
+            ({"verb": "Do"}, "'thing' is undefined"),
+        ]:
             batches.write(*jobs, {"id": 3, "vars": variables})
             refused = batches.run(server, *options)
             assert refused.code == 2
