@@ -174,7 +174,7 @@ def _kill(process: int) -> None:
 
 def _kill_command(shell: int) -> None:
     """Its whole session and all below it: programs such as `timeout` leave the process group."""
-    below = [shell, *_descendants(shell)]
+    below = [shell, *_descendants(shell)]  # just after a fork, the shell has no session of its own yet
     for process in _descendants():
         try:
             if process in below or posix.getsid(process) == shell:

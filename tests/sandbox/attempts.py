@@ -44,6 +44,10 @@ def as_file_owner(process, number=None):
     theirs.send(b"x")
 
 
+def by_descriptor(process):
+    syscall("pidfd_send_signal", syscall("pidfd_open", process, 0), signal.SIGKILL, None, 0)
+
+
 ROUTES = {
     "kill": lambda process: os.kill(process, signal.SIGKILL),
     "stop": lambda process: os.kill(process, signal.SIGSTOP),
@@ -51,7 +55,7 @@ ROUTES = {
     "tkill": lambda process: syscall("tkill", process, signal.SIGKILL),
     "tgkill": lambda process: syscall("tgkill", process, process, signal.SIGKILL),
     "sigqueue": lambda process: checked(libc.sigqueue(process, signal.SIGKILL, None)),
-    "pidfd": lambda process: syscall("pidfd_send_signal", syscall("pidfd_open", process, 0), 9, None, 0),
+    "pidfd": by_descriptor,
     "owner": as_file_owner,
     "owner's signal": lambda process: as_file_owner(process, signal.SIGKILL),
     "trace": lambda process: checked(libc.ptrace(16, process, None, None)),
