@@ -40,6 +40,11 @@ class Starter(Struct, frozen=True, kw_only=True):
             )
 
     @property
+    def source_is_placeholder(self) -> bool:
+        """Whether the source still holds a word that the manual's examples leave for the user to replace."""
+        return re.search(r"\b(HOST|OWNER|REF|COMMIT)\b", self.source) is not None
+
+    @property
     def key_variable(self) -> str | None:
         vendor = VENDORS.get(self.model.partition(":")[0])
         return next(iter(vendor.key_variables), None) if vendor and vendor.needs_key else None

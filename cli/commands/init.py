@@ -73,7 +73,7 @@ def init(
     if job and not force:  # adding a job keeps the settings that the others use
         files = {name: text for name, text in files.items() if not os.path.lexists(folder / name)}
     files |= starter.pipelines()
-    steps = list(_next_steps(starter, needs_source=source is None))
+    steps = list(_next_steps(starter))
     if forge == "gitlab":
         include = f"include:\n  - local: {GITLAB_PIPELINE}\n"
         if os.path.lexists(folder / GITLAB_INCLUDE):  # it is the user's own, even under --force
@@ -101,7 +101,7 @@ def _write(files: dict[Path, str], force: bool) -> None:
         raise InvalidInput(f"Cannot write {error.filename or target}: {error.strerror}.") from None
 
 
-def _next_steps(starter: "Starter", *, needs_source: bool) -> Iterator[str]:
+def _next_steps(starter: "Starter") -> Iterator[str]:
     yield (
         "Choose a model in .agents/config.yaml, set its key, and try a review:\n"
         "  agent run -c .agents/config.yaml -t review"
@@ -112,7 +112,7 @@ def _next_steps(starter: "Starter", *, needs_source: bool) -> Iterator[str]:
     )
     if starter.writes:
         yield "In .agents/coding.yaml, set the check, and the setup that installs the dependencies."
-    if needs_source:
+    if starter.source_is_placeholder:
         yield f"In the pipelines, replace {starter.source} with the address and commit of your copy of agent."
     key = starter.key_variable or "the model's key"
     if starter.forge == "gitlab":

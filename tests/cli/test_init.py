@@ -74,3 +74,14 @@ def test_adding_a_job_keeps_the_settings_and_gitlabs_own_pipeline(project):
 
     assert ran.code == 0 and "local: .gitlab/ci/agent.yml" in ran.stdout and "webhook" in ran.stdout
     assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_placeholder"),
+    [("https://HOST/OWNER/agent@COMMIT", True), ("acme/agent@REF", True), ("acme/agent@v0.2.0", False)],
+)
+def test_a_source_copied_from_the_manual_is_named_as_one_to_replace(project, source, is_placeholder):
+    ran = project.cli("init", "--forge", "gitea", "--source", source)
+
+    assert ran.code == 0
+    assert (f"replace {source} with" in ran.stdout) == is_placeholder
