@@ -1,1 +1,1 @@
-"""Connecting to the hosts that a policy allows, for commands and for the `fetch` tool alike."""
+"""Connecting to the model's server, and to the hosts that a policy allows commands and `fetch` to reach."""

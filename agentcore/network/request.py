@@ -7,9 +7,8 @@ import h11
 from msgspec import Struct
 
 from ..policy.hosts import Host
+from .connection import Header
 from .route import host_of
-
-Header = tuple[bytes, bytes]
 
 _SET_BY_PROXY = frozenset(
     {b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade"}
@@ -48,13 +47,9 @@ class ProxyRequest(Struct, frozen=True):
 
         It asks for the connection to be closed, so that no later request can go unjudged.
         """
-        if self.is_tunnel:
-            target = authority = str(self.host)
-            headers = list(extra)
-        else:
-            authority = str(self.host).removesuffix(":80")
-            target = f"http://{authority}{self.path}" if to_proxy else self.path
-            headers = [*self.headers, (b"Connection", b"close"), *extra]
+        authority = str(self.host).removesuffix(":80")
+        target = f"http://{authority}{self.path}" if to_proxy else self.path
+        headers = [*self.headers, (b"Connection", b"close"), *extra]
         return h11.Request(
             method=self.method, target=target, headers=[(b"Host", authority.encode()), *headers]
         )

@@ -12,12 +12,11 @@ from ..policy.engine import Engine
 from ..policy.hosts import Host
 from ..policy.policy import Policy
 from ..policy.rules import Decision, Effect
-from .upstream import proxy_url
+from .upstream import DEFAULT_PORTS, proxy_url
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
 PRIVATE_ADDRESS = "private-address"
-DEFAULT_PORTS = {"http": 80, "https": 443}
 
 _COMPANY_NETWORKS = tuple(
     map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"))

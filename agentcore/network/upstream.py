@@ -4,6 +4,8 @@ import ipaddress
 import re
 from collections.abc import Mapping
 
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
 # `name:port` and `[address]:port`. A bare IPv6 address has more colons, and so no port.
 _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]+)")
 _LOOPBACK = ("localhost", "127.0.0.0/8", "::1", "0.0.0.0")

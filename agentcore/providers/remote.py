@@ -131,7 +131,7 @@ class RemoteProvider(Provider):
         return change.describe() if change else None
 
     def _connect(self) -> "Transport":
-        from .transport import Transport  # httpx2 is slow to import, and a preview never needs it
+        from .transport import Transport  # a preview never needs it
 
         if self._transport is None or self._transport.loop is not asyncio.get_running_loop():
             self._transport = Transport(self._endpoint.origin, self._endpoint.proxy, *self._timeouts)

@@ -66,7 +66,7 @@ async def test_a_tunnel_keeps_the_bytes_that_came_with_its_head():
     [
         (b"HTTP/1.0 200 OK\r\n\r\nbanner", b"200", b"\r\n\r\nbanner"),
         (b"HTTP/1.1 407 Who\r\n\r\n", b"502", b"407 Who\n"),
-        (b"nonsense\r\n\r\n", b"502", b".\n"),
+        (b"nonsense\r\n\r\n", b"502", b"nonsense')\n"),
     ],
 )
 async def test_an_upstream_proxy_answers_connect(answer, status, ending):

@@ -144,7 +144,7 @@ def test_which_hosts_are_reached_through_the_proxy(host, no_proxy, proxied):
     assert proxy == ("http://proxy.invalid:3128" if proxied else None)
 
 
-def test_encoding_imports_neither_httpx2_nor_other_adapters():
+def test_encoding_imports_neither_the_http_client_nor_other_adapters():
     code = """
 import sys
 from agentcore.contracts.provider import ModelRequest
@@ -154,5 +154,5 @@ print(*sys.modules)
 """
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "agentcore.providers.anthropic" in modules
-    assert not modules & {"httpx2", "anthropic", "agentcore.providers.chat", "agentcore.providers.responses"}
+    assert not modules & {"h11", "anthropic", "agentcore.providers.chat", "agentcore.providers.responses"}
     assert not modules & {"botocore", "agentcore.providers.auth.cloud", "agentcore.providers.auth.workload"}
