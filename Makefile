@@ -62,4 +62,4 @@ workflow-tests: forge-tools
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -q tests/forge/run_workflows.py'
 
 generated: $(INSTALLED)
-	$(BIN)/python scripts/generate.py
+	$(BIN)/python -m scripts.generate

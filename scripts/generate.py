@@ -1,4 +1,4 @@
-"""Writes the files that are made from the source: JSON Schemas and the reference of the command line."""
+"""Writes the generated files: JSON Schemas, the reference of the command line and the price index."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,9 @@ from agent_cli.config.options import FIELDS, Options
 from agentcore.contracts.result import Result
 from agentcore.events import Record
 from agentcore.extensions.hooks.config import HookInput, HookOutput
+from agentcore.providers.price_index import INDEX_FILE
 from agentcore.providers.script import ScriptFile
+from scripts.price_index import price_index
 
 ROOT = Path(__file__).parents[1]
 
@@ -151,7 +153,7 @@ def generated() -> dict[Path, str]:
     files = {
         ROOT / f"schemas/{name}.json": json.dumps(each, indent=1) + "\n" for name, each in schemas.items()
     }
-    return files | {ROOT / "docs/reference/cli.md": command_line_page()}
+    return files | {ROOT / "docs/reference/cli.md": command_line_page(), Path(INDEX_FILE): price_index()}
 
 
 if __name__ == "__main__":

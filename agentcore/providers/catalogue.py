@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..accounting.pricing import Price
 from ..contracts.provider import Provider
 from ..messages import Usage
+from .price_index import find_entry
 from .vendors import VENDORS
 
 
@@ -37,7 +38,7 @@ class Pricing:
         model = provider.listed_as or model
         if usage.cost_usd is not None or not _catalogue_id(model):
             return usage.cost_usd
-        if model not in self._listed:  # the catalogue takes a quarter of a second to load
+        if model not in self._listed:  # the catalogue may take a quarter of a second to load
             from ..util.threads import to_thread_shielded
 
             self._listed[model] = await to_thread_shielded(lambda: look_up(provider, Usage())) is not None
@@ -51,6 +52,8 @@ def look_up(provider: Provider, usage: Usage) -> Listing | None:
     catalogue_id, name = _catalogue_id(model), model.partition(":")[2]
     if catalogue_id is None or _is_moving_alias(name):
         return None
+    if entry := find_entry(catalogue_id, name, usage):
+        return Listing(entry.cost(usage), entry.context_window)
     import genai_prices
 
     counts = genai_prices.Usage(
