@@ -2,10 +2,11 @@
 
 import re
 
+from ..util.lazy_regex import lazy_regex
 from .yaml_nodes import DocumentError, Node, parse_document
 
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_OPENING = lazy_regex(r"\s*---[ \t]*\n")
+_CLOSING = lazy_regex(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 
 
 def split_front_matter(text: str, file: str) -> tuple[Node, str]:

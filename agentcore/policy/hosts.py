@@ -7,10 +7,12 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from ..util.lazy_regex import lazy_regex
+
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
-_NAME = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
-_WITH_PORT = re.compile(r"(\[[^\]]*\]|[^:]*):([^:]*)")
+_NAME = lazy_regex(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
+_WITH_PORT = lazy_regex(r"(\[[^\]]*\]|[^:]*):([^:]*)")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 

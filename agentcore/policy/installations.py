@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ..util.lazy_regex import lazy_regex
 from ..util.programs import is_within
 
 _SYSTEM = ("/usr/", "/bin/", "/sbin/")
 _ALTERNATIVES = "/etc/alternatives/"
 _MAX_LINKS = 40
 _MAX_SHIM_BYTES = 4096
-_SHIM_TARGET = re.compile(r"""(?:^|[\s"'])(/|\$\{?basedir\}?/|\$\(dirname "?\$0"?\)"?/)([^\s"'$;`]+)""")
+_SHIM_TARGET = lazy_regex(r"""(?:^|[\s"'])(/|\$\{?basedir\}?/|\$\(dirname "?\$0"?\)"?/)([^\s"'$;`]+)""")
 
 
 def resolve_outside(path: str, untrusted: str) -> str | None:

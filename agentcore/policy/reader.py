@@ -1,6 +1,5 @@
 """Parsing one policy file, without following `extends`."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
@@ -8,6 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 
 from ..loading.yaml_nodes import DocumentError, Node, field_name
+from ..util.lazy_regex import lazy_regex
 from ..util.text import did_you_mean
 from .rules import KINDS, STRICTNESS, BackendName, Effect, Kind, PolicyTest, Rule
 from .validation import pattern_problem
@@ -18,8 +18,8 @@ MAX_PATTERN_LENGTH = 4096
 
 _TOP_KEYS = ("version", "description", "extends", "without", "rules", "env", "sandbox", "limits", "tests")
 _RULE_KEYS = ("id", "decision", *KINDS, "except", "cache", "reason")
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])i?)?b?")
+_VARIABLE = lazy_regex(r"[A-Za-z_][A-Za-z0-9_]*")
+_SIZE = lazy_regex(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])i?)?b?")
 
 
 class Mistake(Struct, frozen=True):

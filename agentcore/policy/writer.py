@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec import structs
 
+from ..util.lazy_regex import lazy_regex
 from .policy import CommandLimits, Policy
 from .reader import FORMAT
 from .rules import Rule
 
-_NEEDS_NO_QUOTES = re.compile(r"(?:[\w./$]|~/)(?:[\w./*@+= -]*[\w./*])?", re.ASCII)
-_YAML_WORDS = re.compile(r"(?i)null|true|false|yes|no|on|off|[\d._e+-]+")
+_NEEDS_NO_QUOTES = lazy_regex(r"(?:[\w./$]|~/)(?:[\w./*@+= -]*[\w./*])?", re.ASCII)
+_YAML_WORDS = lazy_regex(r"(?i)null|true|false|yes|no|on|off|[\d._e+-]+")
 _WIDTH = 100
 
 

@@ -7,8 +7,10 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
-_GIT_HEADER = re.compile(r'diff --git (?:"?\w/)?(.+?)"? (?:"?\w/)?\1"?$|diff --(?:cc|combined) (.+)')
+from ..util.lazy_regex import lazy_regex
+
+_HUNK = lazy_regex(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_GIT_HEADER = lazy_regex(r'diff --git (?:"?\w/)?(.+?)"? (?:"?\w/)?\1"?$|diff --(?:cc|combined) (.+)')
 _NO_FILE = "/dev/null"
 
 _GENERATED_NAMES = (
@@ -17,7 +19,7 @@ _GENERATED_NAMES = (
     *("*.min.js", "*.min.css", "*.js.map", "*.css.map"),
     *("*.pb.go", "*.pb.cc", "*.pb.h", "*_pb2.py", "*_pb2.pyi", "*_pb2_grpc.py", "*.generated.*", "*.g.dart"),
 )
-_GENERATED_MARK = re.compile(r"@generated\b|(?i:generated\b.{0,200}\bdo not edit)")
+_GENERATED_MARK = lazy_regex(r"@generated\b|(?i:generated\b.{0,200}\bdo not edit)")
 _MARK_WITHIN_LINES = 5
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..errors import ContextOverflow, ProviderError
+from ..util.lazy_regex import lazy_regex
 from .waits import named_wait
 
 _TEMPORARY = frozenset({"rate_limit", "overloaded", "server_error", "timeout", "conflict", "bad_generation"})
@@ -71,9 +72,9 @@ _CODES_BY_WORDING = {
 }
 
 # Inside a stream there is no status, so these labels are all that says that the request is at fault.
-_REQUEST_LABELS = re.compile(r"invalid|validation|not_found|policy|image|mismatch|unsupported")
+_REQUEST_LABELS = lazy_regex(r"invalid|validation|not_found|policy|image|mismatch|unsupported")
 # A gateway may pass an overload on as a plain server error, with only these words left of it.
-_OVERLOAD_WORDING = re.compile(r"overloaded|(over|no|at).capacity", re.IGNORECASE)
+_OVERLOAD_WORDING = lazy_regex(r"overloaded|(over|no|at).capacity", re.IGNORECASE)
 
 
 class TokenRefused(ProviderError):

@@ -1,9 +1,9 @@
 """The operator's own request headers: `--header`, and the variables that the vendors' SDKs read."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..errors import InvalidInput
+from ..util.lazy_regex import lazy_regex
 from .vendors import Api
 
 _LIST_VARIABLES = {"messages": "ANTHROPIC_CUSTOM_HEADERS", "responses": "OPENAI_CUSTOM_HEADERS"}
@@ -11,10 +11,10 @@ _OPENAI_VARIABLES = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "
 HEADER_VARIABLES = ("AGENT_HEADER", *_LIST_VARIABLES.values())
 KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 
-_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_NAME = lazy_regex(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING = ("content-length", "transfer-encoding")
-_SECRET_NAME = re.compile(r"key|token|secret|sig|pass|auth|cookie")
-_LABEL = re.compile(r"[A-Za-z]{1,15}(?:[ _./-][A-Za-z]{1,15})*|\d+")
+_SECRET_NAME = lazy_regex(r"key|token|secret|sig|pass|auth|cookie")
+_LABEL = lazy_regex(r"[A-Za-z]{1,15}(?:[ _./-][A-Za-z]{1,15})*|\d+")
 _PUBLIC = ("anthropic-beta", "anthropic-version", "accept", "content-type", "user-agent", "http-referer")
 
 

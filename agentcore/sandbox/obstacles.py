@@ -22,39 +22,40 @@ from ..policy.paths import Access
 from ..policy.policy import CommandLimits
 from ..policy.remedy import Remedy, find_remedy
 from ..policy.rules import Decision, Effect, Kind
+from ..util.lazy_regex import lazy_regex
 from ..util.programs import is_within
 from .sandbox import Sandbox
 
 _MAX_LINES, _MAX_LINE_LENGTH = 40, 1000
 _LINES_OF_CONTEXT = 3  # cargo names the path, and gives the cause some lines further down
 
-_READ_ONLY = re.compile(r"Read-only file system|EROFS|resource busy|EBUSY", re.I)
-_REFUSED = re.compile(r"Permission denied|EACCES|AccessDenied|Operation not permitted", re.I)
-_MISSING = re.compile(
+_READ_ONLY = lazy_regex(r"Read-only file system|EROFS|resource busy|EBUSY", re.I)
+_REFUSED = lazy_regex(r"Permission denied|EACCES|AccessDenied|Operation not permitted", re.I)
+_MISSING = lazy_regex(
     r"No ?such ?file|ENOENT|not ?found|(?:cannot|can't|could not|unable to) (?:find|open|read)|not exist",
     re.I,
 )
-_FILE_ERROR = re.compile("|".join(sign.pattern for sign in (_READ_ONLY, _REFUSED, _MISSING)), re.I)
-_CREATING = re.compile(r"\b(?:create|touch|mkdir|write|tee)\b", re.I)
-_QUOTED = re.compile(r"""(?<!\w)['"`‘]([^'"`‘’]+)['"`’]""")  # noqa: RUF001 - coreutils' quotes
+_FILE_ERROR = lazy_regex("|".join(sign.pattern for sign in (_READ_ONLY, _REFUSED, _MISSING)), re.I)
+_CREATING = lazy_regex(r"\b(?:create|touch|mkdir|write|tee)\b", re.I)
+_QUOTED = lazy_regex(r"""(?<!\w)['"`‘]([^'"`‘’]+)['"`’]""")  # noqa: RUF001 - coreutils' quotes
 _IN_PATH = r"[^\s'\"`:,;()]"
-_WORD = re.compile(r"""[^\s'"`=;|&<>()]+""")
+_WORD = lazy_regex(r"""[^\s'"`=;|&<>()]+""")
 _READER = r"(?:^|[;&|(\n])\s*(?:cat|head|tail|source|\.|wc|cp)\s(?:[^;&|>\n]*[\s/'\"])?"
 
-_NO_NETWORK = re.compile(
+_NO_NETWORK = lazy_regex(
     r"Network is unreachable|name resolution|Could(?: not|n't) resolve host|EAI_AGAIN|ENETUNREACH"
     r"|UnknownHostException|dial (?:tcp|udp).*lookup|failed to lookup address",
     re.I,
 )
-_NAMED_HOST = re.compile(
+_NAMED_HOST = lazy_regex(
     r"(?:resolve host(?:name)?:? |host='|EAI_AGAIN |UnknownHostException: |lookup )([\w-]+(?:\.[\w-]+)+)"
 )
-_URL = re.compile(r"https?://[\w.:@%-]+")
-_NO_CONNECTION = re.compile(r"refused|(?:failed to|could not|couldn't|can't|cannot|unable to) connect", re.I)
-_LOOPBACK_PORT = re.compile(r"(?:127\.0\.0\.1|localhost|::1)\W{1,4}(?:port )?(\d{2,5})\b")
-_PORT = re.compile(r"(?:\bport\W{1,2}|\s-p ?)(\d{2,5})\b", re.I)
-_UNSET = re.compile(r"KeyError|unbound variable|not (?:set|defined)|must be set|is required|missing", re.I)
-_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
+_URL = lazy_regex(r"https?://[\w.:@%-]+")
+_NO_CONNECTION = lazy_regex(r"refused|(?:failed to|could not|couldn't|can't|cannot|unable to) connect", re.I)
+_LOOPBACK_PORT = lazy_regex(r"(?:127\.0\.0\.1|localhost|::1)\W{1,4}(?:port )?(\d{2,5})\b")
+_PORT = lazy_regex(r"(?:\bport\W{1,2}|\s-p ?)(\d{2,5})\b", re.I)
+_UNSET = lazy_regex(r"KeyError|unbound variable|not (?:set|defined)|must be set|is required|missing", re.I)
+_VARIABLE = lazy_regex(r"\b[A-Z][A-Z0-9_]{2,}\b")
 
 
 class Obstacle(Struct, frozen=True):

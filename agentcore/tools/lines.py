@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from ..errors import ToolError
+from ..util.lazy_regex import lazy_regex
 from ..util.redaction import MAX_KEY_LENGTH, redact_key_line
 from ..util.text import count
 from .worker import Checkpoint
@@ -22,7 +23,7 @@ _LONGEST_SECRET = 8_000
 _MAX_COUNTED_BYTES = 16 << 20  # a larger file is not read to its end only to count its lines
 
 # What stands in a result for text that is not shown. It must never be written to a file.
-CUT_NOTICE = re.compile(
+CUT_NOTICE = lazy_regex(
     rb"\[line cut: it has [\d,]+ bytes[^]\n]*\](?=\r?$)|^\[Lines \d+-\d+ of [^]\n]+ Next: offset=\d+\]"
     rb"|^\[\.\.\. (?:lines? [\d-]+ left out \.\.\.\]|output cut: [\d,]+ bytes)",
     re.MULTILINE,

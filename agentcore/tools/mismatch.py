@@ -1,16 +1,16 @@
 """Why an edit's `old_string` is not in the file, said so that the next try can succeed."""
 
 import io
-import re
 import unicodedata
 from collections import Counter
 
+from ..util.lazy_regex import lazy_regex
 from ..util.redaction import MARKER
 from .lines import LineReader, Redact, numbered, shared_length
 from .worker import Checkpoint
 
-_LINE_NUMBER = re.compile(r" *\d+\t")
-_NO_WIDTH = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_LINE_NUMBER = lazy_regex(r" *\d+\t")
+_NO_WIDTH = lazy_regex("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _PLAIN_NAMES = {"": "the end of the line", " ": "a space", "\t": "a tab", "\r": "a carriage return"}
 _MAX_SHOWN_LINES = 30
 _SHOWN_WIDTH = 500

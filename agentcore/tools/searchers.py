@@ -17,6 +17,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..errors import ToolError
+from ..util.lazy_regex import lazy_regex
 from ..util.programs import find_program
 from .path_pattern import PathPattern
 from .tree import Entry, Tree, unless_gone
@@ -26,8 +27,8 @@ _PATHS_PER_PASS = 1_000
 _MAX_LISTED_FOLDERS = 300
 _MAX_PRUNED = 1_000
 # What ripgrep's globs and ours are sure to read alike.
-_PLAIN_PATH = re.compile(r"[\w./@+-]+", re.ASCII)
-_PLAIN_NAME_GLOB = re.compile(r"(?:[^!].*/)?((?:\*?[\w.-])+\*?(?:\{\w+(?:,\w+)+\})?)", re.ASCII)
+_PLAIN_PATH = lazy_regex(r"[\w./@+-]+", re.ASCII)
+_PLAIN_NAME_GLOB = lazy_regex(r"(?:[^!].*/)?((?:\*?[\w.-])+\*?(?:\{\w+(?:,\w+)+\})?)", re.ASCII)
 
 # A process of its own, since nothing else can stop `re` in a regex that backtracks without end.
 # The alarm ends it even if we are killed first.

@@ -2,16 +2,16 @@
 
 import json
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable
 
+from ..util.lazy_regex import lazy_regex
 from ..util.text import one_line
 
 MAX_CHECKED_BYTES = 1 << 20
 
-_JSON_WITH_COMMENTS = re.compile(
+_JSON_WITH_COMMENTS = lazy_regex(
     r"(?:^|/)(?:[jt]sconfig[^/]*|\.vscode/[^/]*|\.?devcontainer|\.eslintrc)\.json$"
 )
 

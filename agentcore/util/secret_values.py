@@ -6,26 +6,28 @@ Redacting an ordinary word garbles every file and answer that holds it, so that 
 import os
 import re
 
+from .lazy_regex import lazy_regex
+
 MIN_SECRET_LENGTH = 8  # shorter values are ordinary words too often
 
-_PASSWORD_NAME = re.compile(
+_PASSWORD_NAME = lazy_regex(
     r"(?:PASSWORD|PASSWD|PASSPHRASE|(?:^|_|SSH|DB)PASS)(?:_?\d+|_(?:PROD|PRODUCTION|STAGING|DEV|TEST))?$"
     r"|_PWD$|^REDISCLI_AUTH$",
     re.I,
 )
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_regex(
     r"(?:(?:^|_)(?:(?:API|ACCESS|PRIVATE|SIGNING|ENCRYPTION|MASTER)_?KEY|TOKEN|SECRET|PAT|JWT|AUTHORIZATION"
     r"|COOKIE$)|PASSWORD|PASSWD|PASSPHRASE)(?:$|_)|(?:^|_)CREDENTIALS?$",
     re.I,
 )
-_KEY_NAME = re.compile(r"(?:^|_)KEY(?:$|_)", re.I)  # often no secret, as in SONAR_PROJECT_KEY=my_service
-_NOT_THE_SECRET = re.compile(
+_KEY_NAME = lazy_regex(r"(?:^|_)KEY(?:$|_)", re.I)  # often no secret, as in SONAR_PROJECT_KEY=my_service
+_NOT_THE_SECRET = lazy_regex(
     r"_(?:FILE|PATH|DIR|URL|NAME|ID|TYPE|LIMIT|BUDGET)$|^GIT_CONFIG_KEY|(?:CACHE|PUBLIC)_KEY", re.I
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_URL_PASSWORD = lazy_regex(r"://[^/\s:@]*:([^/\s@]+)@")
 
 # What people write where a key is required but not checked.
-_DUMMY = re.compile(
+_DUMMY = lazy_regex(
     r"(?:sk-)?(?:(?:placeholder|dummy|fake|example|unused|changeme|anything|whatever|lm.?studio)"
     r"(?:[-_ ](?:api[-_ ])?(?:key|token|value))?"
     r"|(?:not|no[-_ ]key)[-_ ]?(?:needed|required|used|set)"
@@ -34,20 +36,20 @@ _DUMMY = re.compile(
 )
 # The defaults of CI's database containers. They are public, and words that source code is full of.
 _STOCK_PASSWORDS = frozenset({"postgres", "password", "secret"})
-_SHORT_WORD = re.compile(r"[A-Za-z]{1,5}|[0-9]{1,5}|.{1,3}")
+_SHORT_WORD = lazy_regex(r"[A-Za-z]{1,5}|[0-9]{1,5}|.{1,3}")
 _SWITCHES = ("true", "false", "yes", "no", "0", "1")  # as in ALLOW_EMPTY_PASSWORD=yes
-_NUMBER = re.compile(r"[-+]?[0-9]{1,15}(?:\.[0-9]{1,6})?")  # more digits than these make a key
-_ONE_WORD = re.compile("[A-Za-z][a-z]{0,9}")
+_NUMBER = lazy_regex(r"[-+]?[0-9]{1,15}(?:\.[0-9]{1,6})?")  # more digits than these make a key
+_ONE_WORD = lazy_regex("[A-Za-z][a-z]{0,9}")
 _WORD = r"(?:[A-Za-z][a-z]{0,14}[0-9]{0,2}|[0-9]{1,2})"
-_WORDS = re.compile(r"[a-z]{1,15}(?:[_.:/ -][a-z]{1,15})*")
+_WORDS = lazy_regex(r"[a-z]{1,15}(?:[_.:/ -][a-z]{1,15})*")
 # A word, a cloud's region, a date, or a version or an address.
-_SETTING = re.compile(
+_SETTING = lazy_regex(
     r"[A-Za-z][a-z]{0,14}|[a-z]{2,12}-(?:north|south|east|west|central)+-?[0-9]|\d{4}-\d\d-\d\d|v?\d+(?:\.\d+)+(?::\d+)?"
 )
-_PLAIN_PATH = re.compile(
+_PLAIN_PATH = lazy_regex(
     rf"(?:https?://[\w.-]+(?::\d+)?|~|\.\.?|{_WORD})?(?:/[._]?{_WORD}(?:[-_.]{_WORD})*)*/?"
 )
-_FILE_PATH = re.compile(r"[~\w./@ -]+\.(?:json|ya?ml|pem|key|txt|p12|jks|toml|ini)")
+_FILE_PATH = lazy_regex(r"[~\w./@ -]+\.(?:json|ya?ml|pem|key|txt|p12|jks|toml|ini)")
 
 
 def password_in_url(value: str) -> str | None:

@@ -1,14 +1,15 @@
 """Making untrusted text safe to store, send and show."""
 
 import codecs
-import re
 from collections.abc import Iterable
 
-_SURROGATES = re.compile("[\ud800-\udfff]")
-_ESCAPE_SEQUENCES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from .lazy_regex import lazy_regex
+
+_SURROGATES = lazy_regex("[\ud800-\udfff]")
+_ESCAPE_SEQUENCES = lazy_regex(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_CONTROLS = lazy_regex(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # In UTF-8: controls that JSON lets stand, what many readers take for line ends, and CI log commands.
-_ACTIVE_IN_JSON = re.compile(rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|#(?=#(?:vso)?\[)")
+_ACTIVE_IN_JSON = lazy_regex(rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|#(?=#(?:vso)?\[)")
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:

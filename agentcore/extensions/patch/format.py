@@ -1,19 +1,19 @@
 """Reading the `*** Begin Patch` format, which OpenAI calls V4A."""
 
-import re
 from typing import Literal
 
 from msgspec import Struct
 
 from ...errors import ToolError
+from ...util.lazy_regex import lazy_regex
 from ...util.text import one_line
 
 MAX_FILES = 100
 
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"
-_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: *(\S.*?)\s*")
-_MOVE = re.compile(r"\*\*\* Move to: *(\S.*?)\s*")
-_LINE_NUMBERS = re.compile(r"-\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*")  # of a unified diff, which are not trusted
+_FILE = lazy_regex(r"\*\*\* (Add|Update|Delete) File: *(\S.*?)\s*")
+_MOVE = lazy_regex(r"\*\*\* Move to: *(\S.*?)\s*")
+_LINE_NUMBERS = lazy_regex(r"-\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*")  # of a unified diff, which are not trusted
 
 
 class Hunk(Struct):

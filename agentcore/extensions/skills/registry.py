@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -15,6 +14,7 @@ from ...loading.front_matter import split_front_matter
 from ...loading.yaml_nodes import DocumentError, Node, field_name
 from ...runtime.run import run_state
 from ...util.dirs import config_folder
+from ...util.lazy_regex import lazy_regex
 from ...util.programs import is_within
 from ...util.text import did_you_mean, one_line
 from ...workspace.instructions import InstructionFiles, Trust, trusted, untrusted
@@ -26,11 +26,11 @@ MAX_FILES = 200
 MAX_DESCRIPTION = 1024
 
 _READ_BYTES = 1 << 20
-_NAME = re.compile(r"\w[\w .:-]{0,63}")
+_NAME = lazy_regex(r"\w[\w .:-]{0,63}")
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills")  # a folder's first one with a skill counts
 # Other agents read these values as text, so skills have what YAML would refuse or cut short:
 # `description: Use when: ...`, `description: See issue #12`, `globs: *.ts`.
-_LOOSE_VALUE = re.compile(
+_LOOSE_VALUE = lazy_regex(
     r"""(?mx)^( description:(?:\ +|\ *\n\ +)(?=[^\s"'>|\#\[{&!*]) | (?:argument-hint|globs):\ +(?=[*\[]) )
     ( .* (?:\n[ \t]+\S.*)* )"""
 )

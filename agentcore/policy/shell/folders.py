@@ -1,16 +1,16 @@
 """Following `cd`: the folders that the shell may be in, and the paths that redirections name there."""
 
 import posixpath
-import re
 from typing import NamedTuple, TypeAlias
 
+from ...util.lazy_regex import lazy_regex
 from .analysis import Word
 from .limits import MAX_FOLDERS, LimitExceeded
 
 _MAX_PATH = 4096
 _MAX_STACK = 16
-_NOT_A_FILE = re.compile(r"/dev/(?:null|stdin|stdout|stderr|fd/[0-9]+)")
-_CD_OPTION = re.compile(r"-[LPe@]+|--")
+_NOT_A_FILE = lazy_regex(r"/dev/(?:null|stdin|stdout|stderr|fd/[0-9]+)")
+_CD_OPTION = lazy_regex(r"-[LPe@]+|--")
 
 
 class Place(NamedTuple):

@@ -1,10 +1,10 @@
 """Programs that run commands in a way of their own: shells, `xargs` and `find`."""
 
-import re
 from collections.abc import Callable
 from os.path import commonprefix
 from posixpath import normpath
 
+from ...util.lazy_regex import lazy_regex
 from .analysis import Unknown, Word, run_time_only, unreadable
 from .behaviour import ANYTHING, Behaviour, Invocation, Script
 from .limits import LimitExceeded
@@ -14,7 +14,7 @@ from .options import read_options
 _PLAIN_LETTERS = frozenset("cefhlnsuvxCE")
 _PLAIN_SETTINGS = frozenset({"errexit", "errtrace", "noclobber", "noglob", "nounset", "pipefail", "xtrace"})
 _PLAIN_LONG = frozenset({"--login", "--noprofile", "--norc", "--verbose"})
-_STREAM = re.compile(r"(?:^|/)(?:stdin|stdout|stderr|fd/[0-9]+|environ|cmdline)$")
+_STREAM = lazy_regex(r"(?:^|/)(?:stdin|stdout|stderr|fd/[0-9]+|environ|cmdline)$")
 
 _XARGS_OPTIONS = (
     "-0 --null -r --no-run-if-empty -t --verbose -p --interactive -x --exit -o --open-tty -a= --arg-file= "

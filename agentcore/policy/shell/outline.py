@@ -4,8 +4,7 @@ tree-sitter-bash has bash's grammar but not its lexer: it misses backticks in he
 at a backslash-newline, and hangs arguments under redirections. So it is given only keywords and operators.
 """
 
-import re
-
+from ...util.lazy_regex import lazy_regex
 from .analysis import Assignment, Command, Word
 from .grammar import Outline, tree_of
 from .scanner import CONTINUATIONS, NAME, Scanner
@@ -14,20 +13,20 @@ from .spelling import Spelling
 from .syntax import Block, Simple
 
 _WORD_END = r"(?=[ \t\n;&|()]|[<>](?!\()|\Z)"
-_OPERATOR = re.compile(
+_OPERATOR = lazy_regex(
     rf"(?!&{CONTINUATIONS}>)(?:{operators(';;&', ';;', ';&', ';', '&&', '&', '||', '|&', '|')})"
 )
-_EMPTY_PARENTHESES = re.compile(rf"{BLANKS.pattern}\({BLANKS.pattern}\)")
-_TIME_OPTIONS = re.compile(
+_EMPTY_PARENTHESES = lazy_regex(rf"{BLANKS.pattern}\({BLANKS.pattern}\)")
+_TIME_OPTIONS = lazy_regex(
     rf"(?:{BLANKS.pattern}{operators('-p')}{CONTINUATIONS}{_WORD_END})?+"
     rf"(?:{BLANKS.pattern}{operators('--')}{CONTINUATIONS}{_WORD_END})?+{BLANKS.pattern}(?!-)"
 )
-_COPROCESS_NAME = re.compile(
+_COPROCESS_NAME = lazy_regex(
     rf"[ \t]+({NAME.pattern})(?=[ \t]*\(|[ \t]+(?:\{{|\[\[|if|for|case|while|until|select){_WORD_END})"
 )
-_PLAIN_NAME = re.compile(r"[\w.:+@/-]+")
-_IN = re.compile(rf"{operators('in')}{CONTINUATIONS}{_WORD_END}")
-_SEMICOLON = re.compile(rf"{BLANKS.pattern};")
+_PLAIN_NAME = lazy_regex(r"[\w.:+@/-]+")
+_IN = lazy_regex(rf"{operators('in')}{CONTINUATIONS}{_WORD_END}")
+_SEMICOLON = lazy_regex(rf"{BLANKS.pattern};")
 
 _OPENERS = {"(": ")", "{": "}", "if": "fi", "while": "done", "until": "done", "case": "esac"}
 _CLOSERS = frozenset(_OPENERS.values())

@@ -7,29 +7,30 @@ an unknown part and goes on with its best guess, so that deny rules still see wh
 import re
 from collections.abc import Callable
 
+from ...util.lazy_regex import lazy_regex
 from .analysis import Assignment, arithmetic_risk, run_time_only, unreadable
 from .limits import Quota
 from .spelling import DOLLAR, MANY, ONE, QUOTED, Spelling, ansi_c, joined, marked
 from .syntax import Block, QuotedCode, SideEffect, Subshell
 
-NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*+")
+NAME = lazy_regex(r"[A-Za-z_][A-Za-z0-9_]*+")
 CONTINUATIONS = r"(?:\\\n)*+"  # bash removes these before it looks for operators
-DOUBLE_PARENTHESIS = re.compile(rf"\({CONTINUATIONS}\(")
-PROCESS_SUBSTITUTION = re.compile(rf"[<>]{CONTINUATIONS}\(")
+DOUBLE_PARENTHESIS = lazy_regex(rf"\({CONTINUATIONS}\(")
+PROCESS_SUBSTITUTION = lazy_regex(rf"[<>]{CONTINUATIONS}\(")
 
-_CONTINUATIONS = re.compile(CONTINUATIONS)
-_UNQUOTED = re.compile(r"""[^ \t\n|&;()<>\\'"`$]+""")
-_DOUBLE_QUOTED = re.compile(r'[^\\"`$]+')
-_INSIDE_BRACKETS = re.compile(r"""[^\\'"`$<>()\[\]}]+""")
-_SINGLE_QUOTES = re.compile(r"'([^']*+)'")
-_ANSI_QUOTES = re.compile(r"'((?:[^'\\]|\\.)*+)'", re.DOTALL)
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
-_BARE_PARAMETER = re.compile(rf"{NAME.pattern}|[-0-9@*#?$!]")
-_BRACED_PARAMETER = re.compile(rf"(?P<sign>[#!]?)(?P<name>{NAME.pattern}|[0-9]+|[-@*#?!]|\$(?=\}}))")
-_PARAMETER_OPERATOR = re.compile(r":?[-=?+]|[:#%/^,]|[@*][A-Za-z]?(?=\})|(?=\})")
-_CONSTANT = re.compile(r"(?:[-+*/%<>=!&|^~?:,() \t\n]|[0-9][0-9A-Za-z#]*+|\$[?#$]|\$\{#\w++\})*+")
-_ACTIVE_IN_BRACKETS = re.compile(r"""[$`"'\\}]""")
-_QUOTED_CODE = re.compile(r"\w\[[^\[\]]*?(?:\$\(|`)|=\([^=]*?(?:[$<>]\(|`)")
+_CONTINUATIONS = lazy_regex(CONTINUATIONS)
+_UNQUOTED = lazy_regex(r"""[^ \t\n|&;()<>\\'"`$]+""")
+_DOUBLE_QUOTED = lazy_regex(r'[^\\"`$]+')
+_INSIDE_BRACKETS = lazy_regex(r"""[^\\'"`$<>()\[\]}]+""")
+_SINGLE_QUOTES = lazy_regex(r"'([^']*+)'")
+_ANSI_QUOTES = lazy_regex(r"'((?:[^'\\]|\\.)*+)'", re.DOTALL)
+_BACKTICKS = lazy_regex(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_BARE_PARAMETER = lazy_regex(rf"{NAME.pattern}|[-0-9@*#?$!]")
+_BRACED_PARAMETER = lazy_regex(rf"(?P<sign>[#!]?)(?P<name>{NAME.pattern}|[0-9]+|[-@*#?!]|\$(?=\}}))")
+_PARAMETER_OPERATOR = lazy_regex(r":?[-=?+]|[:#%/^,]|[@*][A-Za-z]?(?=\})|(?=\})")
+_CONSTANT = lazy_regex(r"(?:[-+*/%<>=!&|^~?:,() \t\n]|[0-9][0-9A-Za-z#]*+|\$[?#$]|\$\{#\w++\})*+")
+_ACTIVE_IN_BRACKETS = lazy_regex(r"""[$`"'\\}]""")
+_QUOTED_CODE = lazy_regex(r"\w\[[^\[\]]*?(?:\$\(|`)|=\([^=]*?(?:[$<>]\(|`)")
 _EXCERPT = 60
 
 

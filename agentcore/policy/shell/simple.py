@@ -4,13 +4,14 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...util.lazy_regex import lazy_regex
 from .analysis import Assignment, Word, arithmetic_risk
 from .scanner import CONTINUATIONS, NAME, Scanner, is_constant
 from .spelling import DOLLAR, QUOTED, Spelling, arguments, has_braces, unsplit
 from .syntax import Simple
 
-BLANKS = re.compile(r"(?:[ \t]|\\\n)*+")
-COMMENT = re.compile(r"#[^\n]*+")
+BLANKS = lazy_regex(r"(?:[ \t]|\\\n)*+")
+COMMENT = lazy_regex(r"#[^\n]*+")
 DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
 
 
@@ -18,20 +19,20 @@ def operators(*spellings: str) -> str:
     return "|".join(CONTINUATIONS.join(map(re.escape, spelling)) for spelling in spellings)
 
 
-_REDIRECTION = re.compile(
+_REDIRECTION = lazy_regex(
     rf"(?![<>]{CONTINUATIONS}\()"
     rf"(?:{operators('<<<', '<<-', '<<', '<>', '<&', '<', '&>>', '&>', '>>', '>|', '>&', '>')})"
 )
-_ASSIGNMENT = re.compile(rf"({NAME.pattern})(\[[^\[\]]*+\])?(\+?)=")
-_SUBSCRIPTED = re.compile(rf"{NAME.pattern}\[")
-_DESCRIPTOR = re.compile(rf"[0-9]{{1,9}}|\{{({NAME.pattern})(\[.*\])?\}}")
-_DESCRIPTOR_AHEAD = re.compile(rf"(?:[0-9]{{1,9}}|\{{{NAME.pattern}\}})[<>](?!{CONTINUATIONS}\()")
-_DUPLICATION = re.compile(r"[0-9]+-?|-")
-_CLOSING = re.compile("-")
-_PLAIN_PATH = re.compile(r"[\w./+-]+")
-_LINE = re.compile(r"([^\n]*+)\n?")
-_CONTINUED_LINE = re.compile(r"((?:[^\\\n]|\\.?)*+)\n?", re.DOTALL)
-_CONDITION_OPERATOR = re.compile(r"&&|[|()<>\n]")
+_ASSIGNMENT = lazy_regex(rf"({NAME.pattern})(\[[^\[\]]*+\])?(\+?)=")
+_SUBSCRIPTED = lazy_regex(rf"{NAME.pattern}\[")
+_DESCRIPTOR = lazy_regex(rf"[0-9]{{1,9}}|\{{({NAME.pattern})(\[.*\])?\}}")
+_DESCRIPTOR_AHEAD = lazy_regex(rf"(?:[0-9]{{1,9}}|\{{{NAME.pattern}\}})[<>](?!{CONTINUATIONS}\()")
+_DUPLICATION = lazy_regex(r"[0-9]+-?|-")
+_CLOSING = lazy_regex("-")
+_PLAIN_PATH = lazy_regex(r"[\w./+-]+")
+_LINE = lazy_regex(r"([^\n]*+)\n?")
+_CONTINUED_LINE = lazy_regex(r"((?:[^\\\n]|\\.?)*+)\n?", re.DOTALL)
+_CONDITION_OPERATOR = lazy_regex(r"&&|[|()<>\n]")
 _NUMERIC_TESTS = frozenset({"-eq", "-ne", "-lt", "-le", "-gt", "-ge"})
 
 

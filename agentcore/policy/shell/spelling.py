@@ -5,6 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
+from ...util.lazy_regex import lazy_regex
 from .analysis import Word
 from .limits import Quota
 
@@ -18,14 +19,14 @@ MANY = " "  # an expansion that may split into any words
 NOTHING = "\0"
 
 _MAX_BRACE_WORDS = 256
-_SPECIAL = re.compile(r"[$ *?\[{~]")
-_EXPANDED = re.compile(r"[$ ]")
-_BRACES = re.compile(
+_SPECIAL = lazy_regex(r"[$ *?\[{~]")
+_EXPANDED = lazy_regex(r"[$ ]")
+_BRACES = lazy_regex(
     r"\{(?:(?P<list>[^{},]*+,[^{}]*+)"
     r"|(?P<numbers>(?:0|[1-9][0-9]{0,8})\.\.(?:0|[1-9][0-9]{0,8}))"
     r"|[a-z]\.\.[a-z]|[A-Z]\.\.[A-Z])\}"
 )
-_ANSI_ESCAPE = re.compile(
+_ANSI_ESCAPE = lazy_regex(
     r"\\(?:([0-7]{1,3})|(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8})|(.))", re.DOTALL
 )
 _ANSI_LETTERS = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))

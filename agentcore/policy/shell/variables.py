@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
+from ...util.lazy_regex import lazy_regex
 from .analysis import Word
 from .limits import Quota
 from .spelling import MANY, ONE, QUOTED, Spelling, arguments, has_braces, joined, marked, unsplit
@@ -20,11 +21,11 @@ MAX_VARIABLES = 64
 Values = tuple[Word, ...]
 Choice = Mapping[str, Word]  # one value for each variable
 
-_REFERENCE = re.compile(r"\$([A-Za-z_]\w*+)|\$\{([A-Za-z_]\w*+)\}|\$\(pwd\)|`pwd`", re.ASCII)
-_REFERENCES = re.compile(f"(?:{_REFERENCE.pattern})+", re.ASCII)
-_EXPANSIONS = re.compile(f"{re.escape(ONE)}+|{re.escape(MANY)}+")
-_BLANKS = re.compile(r"[ \t\n]+")
-_SET_BY_BASH = re.compile(
+_REFERENCE = lazy_regex(r"\$([A-Za-z_]\w*+)|\$\{([A-Za-z_]\w*+)\}|\$\(pwd\)|`pwd`", re.ASCII)
+_REFERENCES = lazy_regex(f"(?:{_REFERENCE.pattern})+", re.ASCII)
+_EXPANSIONS = lazy_regex(f"{re.escape(ONE)}+|{re.escape(MANY)}+")
+_BLANKS = lazy_regex(r"[ \t\n]+")
+_SET_BY_BASH = lazy_regex(
     r"_|BASH\w*|COMP\w*|EPOCH\w+|DIRSTACK|E?UID|FUNCNAME|GROUPS|HISTCMD|LINENO|MAILCHECK|MAPFILE|(?:OLD)?PWD"
     r"|OPTARG|OPTIND|PIPESTATUS|PPID|S?RANDOM|REPLY|SECONDS|SHELLOPTS|SHLVL"
 )

@@ -2,18 +2,18 @@
 
 import hashlib
 import os
-import re
 import shutil
 from collections.abc import Collection
 
 from ...util.git import Git, GitError
+from ...util.lazy_regex import lazy_regex
 from .. import nofollow
 from ..snapshot import scan
 from .refs import resolve
 
-_LOOSE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}")
-_PACK = re.compile(r"pack/[\w-]+\.pack")
-_LFS_OBJECT = re.compile(r"([0-9a-f]{2})/([0-9a-f]{2})/(\1\2[0-9a-f]{60})")
+_LOOSE = lazy_regex(r"[0-9a-f]{2}/[0-9a-f]{38,62}")
+_PACK = lazy_regex(r"pack/[\w-]+\.pack")
+_LFS_OBJECT = lazy_regex(r"([0-9a-f]{2})/([0-9a-f]{2})/(\1\2[0-9a-f]{60})")
 _UNPACK_LIMIT = 100  # as for a fetch: fewer objects than this are stored loose
 
 

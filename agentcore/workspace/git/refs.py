@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ...util.git import Git, GitError
+from ...util.lazy_regex import lazy_regex
 
 Refs = dict[str, str]  # a name, and an object id or "ref: NAME"
 
@@ -15,7 +16,7 @@ SAVED = "refs/agent/"  # where work goes that cannot take its own place
 
 _SYMBOLIC = "ref: "
 _PER_WORKTREE = ("refs/bisect/", "refs/worktree/", "refs/rewritten/")
-_LOG_LINE = re.compile(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\n\t\0]*> \d+ [-+]\d{4}(?:\t[^\n\0]*)?\n")
+_LOG_LINE = lazy_regex(rb"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\n\t\0]*> \d+ [-+]\d{4}(?:\t[^\n\0]*)?\n")
 
 
 class Update(NamedTuple):

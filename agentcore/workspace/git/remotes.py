@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 from ...policy.engine import Engine
 from ...policy.rules import Effect
 from ...util.git import Git, GitError
+from ...util.lazy_regex import lazy_regex
 
 _SECONDS = 20
-_NETWORK_SETTINGS = re.compile(r"(?i)(?:https?|all|no)_proxy|SSL_CERT_(?:FILE|DIR)|GIT_SSL_CA(?:INFO|PATH)")
+_NETWORK_SETTINGS = lazy_regex(r"(?i)(?:https?|all|no)_proxy|SSL_CERT_(?:FILE|DIR)|GIT_SSL_CA(?:INFO|PATH)")
 
 
 def advertised_tips(git: Git, urls: Iterable[str], environ: Mapping[str, str]) -> set[str]:
