@@ -78,20 +78,27 @@ def check(value: object, hint: Any, name: str) -> None:
 def _checked_function(function: Any) -> Any:
     label = function.__qualname__.removesuffix(".__init__")
 
-    def check_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
-        call, hints = _signature(function).bind(*args, **kwargs), _parameter_hints(function)
-        for name, value in call.arguments.items():
-            if (hint := hints[name]) is Any:
-                continue
-            if isinstance(value, abc.Iterator):
-                value = call.arguments[name] = tuple(value)  # checking it would use it up
-            check(value, hint, f"{label}: {name}")
-        return call
+    def checked_value(name: str, value: object, hint: Any) -> object:
+        if hint is Any:
+            return value
+        if isinstance(value, abc.Iterator):
+            value = tuple(value)  # checking it would use it up
+        check(value, hint, f"{label}: {name}")
+        return value
 
     @wraps(function)
     def plain(*args: Any, **kwargs: Any) -> Any:
-        call = check_call(args, kwargs)
-        return function(*call.args, **call.kwargs)
+        parameters = _parameters(function)
+        named, count = parameters.positional, len(parameters.positional)
+        given = [checked_value(name, value, hint) for (name, hint), value in zip(named, args, strict=False)]
+        if rest := args[count:]:
+            checked_value(parameters.rest[0], rest, parameters.rest[1])
+        for name, value in kwargs.items():
+            if name in parameters.keywords:
+                kwargs[name] = checked_value(name, value, parameters.keywords[name])
+            else:
+                checked_value(parameters.other_keywords[0], {name: value}, parameters.other_keywords[1])
+        return function(*given, *rest, **kwargs)
 
     @wraps(function)
     async def awaited(*args: Any, **kwargs: Any) -> Any:
@@ -100,26 +107,32 @@ def _checked_function(function: Any) -> Any:
     return awaited if inspect.iscoroutinefunction(function) else plain
 
 
-_signature = cache(inspect.signature)
-
-
 @cache
 def _hints(annotated: Any) -> dict[str, Any]:
     return get_type_hints(annotated, include_extras=True)
 
 
-@cache
-def _parameter_hints(function: Any) -> dict[str, Any]:
-    """Return the type of what each parameter is bound to, which for `*args` and `**kwargs` is a container."""
-    hints = {}
-    for name, parameter in _signature(function).parameters.items():
-        hint = _hints(function).get(name, Any)
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            hint = abc.Sequence[hint]  # type: ignore[valid-type]
-        elif parameter.kind is parameter.VAR_KEYWORD:
-            hint = abc.Mapping[str, hint]  # type: ignore[valid-type]
-        hints[name] = hint
-    return hints
+class _Parameters:
+    """A function's parameters, each as its name and type. An argument with none is Python's to refuse."""
+
+    def __init__(self, function: Any) -> None:
+        self.positional: list[tuple[str, Any]] = []
+        self.keywords: dict[str, Any] = {}
+        self.rest: tuple[str, Any] = "", Any  # *args
+        self.other_keywords: tuple[str, Any] = "", Any  # **kwargs
+        for name, parameter in inspect.signature(function).parameters.items():
+            hint = _hints(function).get(name, Any)
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                self.rest = name, abc.Sequence[hint]  # type: ignore[valid-type]
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                self.other_keywords = name, abc.Mapping[str, hint]  # type: ignore[valid-type]
+            else:
+                self.keywords[name] = hint
+                if parameter.kind is not parameter.KEYWORD_ONLY:
+                    self.positional.append((name, hint))
+
+
+_parameters = cache(_Parameters)
 
 
 def _parts(hint: Any) -> tuple[Any, tuple[Any, ...]]:

@@ -59,6 +59,7 @@ class Runner:
 
         if self._options.output == "jsonl":
             self._mirror.start()
+        gc.freeze()  # what start-up made lives to the end, so no collection need look at it
         signals.hold()  # for the turn, which can end in good order
         result = with_warnings(asyncio.run(run_turn()), self._warnings)
         gc.freeze()  # the process is about to end, and need not tidy its memory first

@@ -64,8 +64,7 @@ class Client:
         self._proxy = urlsplit(proxy) if proxy else None
         self._first_hop = _address(self._proxy or self._origin)
         uses_tls = any(url.scheme == "https" for url in (self._origin, self._proxy) if url)
-        # Loading certificates is slow, so plain http gets a blank context that trusts nobody.
-        self._tls = _tls_context() if uses_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._tls = _tls_context() if uses_tls else None  # loading certificates is slow
         self._idle: list[tuple[Connection, float]] = []  # each with the time until which it is kept
 
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Response:
@@ -113,6 +112,7 @@ class Client:
 
     async def _tunnel(self, connection: Connection, proxy: SplitResult) -> None:
         """Turn a connection to the proxy into one to the origin, under TLS."""
+        assert self._tls
         try:
             await open_tunnel(connection, proxy, self._authority())
             await connection.writer.start_tls(self._tls, server_hostname=self._host)

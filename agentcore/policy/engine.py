@@ -169,12 +169,9 @@ class Engine:
         """Return the variables whose values a command is known to start with. An executor has its own."""
         if command.on:
             return {}
-        known = {
-            **dict(self.places.toolchain_variables),
-            "HOME": "~",
-            "TMPDIR": SANDBOX_TMP,
-            "PWD": self.places.resolve(self.places.absolute(".", command.cwd)),
-        }
+        places = self.places
+        folder = places.resolve(places.absolute(command.cwd)) if command.cwd else places.workspace
+        known = {**dict(places.toolchain_variables), "HOME": "~", "TMPDIR": SANDBOX_TMP, "PWD": folder}
         known = {name: value for name, value in known.items() if name not in self.policy.env_pass}
         # The sandbox may add to PATH.
         return known | {

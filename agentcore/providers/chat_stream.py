@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..contracts.provider import OnDelta
 from ..errors import ProviderError
@@ -244,7 +244,7 @@ class ChatDecoder(Decoder):
         if delta.extra_content:
             self._calls.stray_extra_content = delta.extra_content
         # An empty delta is how some servers ping.
-        return any(getattr(delta, name) for name in delta.__struct_fields__)
+        return any(structs.astuple(delta))
 
     def _say(self, text: str | None) -> None:
         if text:

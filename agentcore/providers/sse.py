@@ -24,7 +24,7 @@ class Parser(Protocol):
 
 class EventParser:
     def __init__(self) -> None:
-        self._line = bytearray()
+        self._line = bytearray()  # what has come of one that has not ended
         self._after_cr = False
         self._name = ""
         self._data: list[str] = []
@@ -34,17 +34,26 @@ class EventParser:
             return
         rest = chunk.removeprefix(b"\n") if self._after_cr else chunk
         self._after_cr = chunk.endswith(b"\r")
-        for piece in rest.splitlines(keepends=True):  # unlike text, bytes split on CR and LF alone
-            self._line += piece
-            if piece.endswith((b"\n", b"\r")) and (event := self._end_line()):
+        lines = rest.splitlines()  # unlike text, bytes split on CR and LF alone
+        unfinished = lines.pop() if rest and not rest.endswith((b"\n", b"\r")) else b""
+        if lines and self._line:
+            lines[0] = b"".join((self._line, lines[0]))
+            self._line.clear()
+        self._line += unfinished
+        for line in lines:
+            if event := self._read_field(line) if line else self._end_event():
                 yield event
 
     def close(self) -> Iterator[Event]:
         return self.feed(b"\r\r")
 
-    def _end_line(self) -> Event | None:
-        line = self._line.decode(errors="replace").rstrip("\r\n").removeprefix("\ufeff")
-        self._line.clear()
+    def _end_event(self) -> Event | None:
+        name, data = self._name, "\n".join(self._data).strip()
+        self._name, self._data = "", []
+        return Event(name or "message", data) if name or data else None
+
+    def _read_field(self, raw: bytes) -> Event | None:
+        line = raw.decode(errors="replace").removeprefix("\ufeff")
         field, _, value = line.partition(":")
         if field == "data":
             self._data.append(value.removeprefix(" "))
@@ -52,10 +61,6 @@ class EventParser:
             self._name = value.strip()
         elif field == "error":  # not in the standard, but llama.cpp and GPUStack report failures this way
             return Event("error", value.strip())
-        elif not line:
-            name, data = self._name, "\n".join(self._data).strip()
-            self._name, self._data = "", []
-            return Event(name or "message", data) if name or data else None
         elif field not in ("", "id", "retry") and "{" in line:
             return Event(STRAY, line)
         return None

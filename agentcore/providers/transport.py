@@ -90,10 +90,11 @@ class Transport:
             if size > MAX_REPLY_BYTES:
                 problem = f"The reply is larger than the limit of {MAX_REPLY_BYTES:,} bytes."
                 raise ProviderError(problem, code="too_large")
-            if decoder.feed(chunk):
-                idle.reschedule(self.loop.time() + self._idle_timeout)
+            advanced = decoder.feed(chunk)
             if decoder.done:
                 return
+            if advanced:
+                idle.reschedule(self.loop.time() + self._idle_timeout)
         # Only a body with no events is judged by its label: some servers mislabel a good stream.
         content_type = response.headers.get("content-type", "").partition(";")[0].lower()
         if not decoder.started and (content_type != "text/event-stream" or start.startswith((b"{", b"<"))):

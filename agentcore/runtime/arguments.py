@@ -81,6 +81,8 @@ class _Normaliser:
         self._root, self._closed = root, closed
 
     def value(self, value: Any, schema: Any) -> Any:
+        if type(value) is str and isinstance(schema, dict) and _is_any_text(schema):
+            return value  # as most arguments are
         options = list(self._options(schema))
         types = {name for option in options for name in _types(option)}
         value = _retyped(value, types) if all(map(_types, options)) else value
@@ -135,6 +137,10 @@ class _Normaliser:
                 yield from self._options(alternative, depth)
         else:
             yield schema
+
+
+def _is_any_text(schema: Schema) -> bool:
+    return schema.get("type") == "string" and schema.keys() <= {"type", "description"}
 
 
 def _types(schema: Schema) -> set[str]:

@@ -146,6 +146,8 @@ async def _judge_and_run(run: RunState, call: ToolCall) -> ToolOutput:
 def _effects(tool: Tool[Any], args: Any) -> Sequence[Effect] | None:
     """Return a call's effects. If they are malformed, the policy cannot judge them, so the call fails."""
     effects = tool.effects(args)
+    if type(effects) is list and all(type(effect) is Effect for effect in effects):
+        return effects
     if isinstance(effects, Iterator):
         effects = list(effects)
     try:

@@ -18,8 +18,10 @@ _CLOCK_SLACK_NS = 20_000_000  # files are stamped by a clock that lags by up to 
 class NewFiles:
     def __init__(self, before: Snapshot) -> None:
         self._before = before
-        self._listed_ns = dict.fromkeys(before.folders, time.time_ns())
-        self._queue = deque(sorted(before.folders, key=len))
+        # Git's own folders would use up the budget. The scan at the end of the run looks into them.
+        folders = [folder for folder in before.folders if "/.git/" not in f"/{folder}/"]
+        self._listed_ns = dict.fromkeys(folders, time.time_ns())
+        self._queue = deque(sorted(filter(None, folders), key=len))  # the top is looked at each time
         self._seen: set[str] = set()
 
     def find(self, first: Iterable[str], budget: int) -> Snapshot:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 import typer
 
@@ -27,9 +27,9 @@ def with_options(*, without: Collection[str] = ()) -> Callable[[Command], Comman
         fields = [*(FIELDS_BY_KEY[key] for key in _USUAL), *(f for f in FIELDS if f.key not in _USUAL)]
         shared = [_parameter(field) for field in fields if field.has_flag and field.key not in without]
         config = typer.Option(
-            "--config", "-c", metavar="FILE", help="YAML with these same options, and more."
+            None, "--config", "-c", metavar="FILE", help="YAML with these same options, and more."
         )
-        parameters = [*own, *shared, _keyword("config", Annotated[str | None, config])]
+        parameters = [*own, *shared, _keyword("config", str | None, config)]
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return command
@@ -46,6 +46,7 @@ def _parameter(field: Field) -> inspect.Parameter:
     if field.short:
         names.append(field.short)
     option = typer.Option(
+        None,
         *names,
         metavar=metavar or None,
         help=description,
@@ -54,7 +55,7 @@ def _parameter(field: Field) -> inspect.Parameter:
         autocompletion=_completion(field),
     )
     typed = bool if field.is_switch else list[str] if field.is_repeatable else str
-    return _keyword(field.attribute, Annotated[typed | None, option])
+    return _keyword(field.attribute, typed | None, option)
 
 
 def _completion(field: Field) -> Callable[[], Sequence[str | tuple[str, str]]] | None:
@@ -66,5 +67,6 @@ def _completion(field: Field) -> Callable[[], Sequence[str | tuple[str, str]]] |
     return (lambda: field.choices) if field.choices else None
 
 
-def _keyword(name: str, annotation: object) -> inspect.Parameter:
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+def _keyword(name: str, annotation: object, option: object) -> inspect.Parameter:
+    # Typer takes several times as long to read an option from `Annotated`.
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=annotation)

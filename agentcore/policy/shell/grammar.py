@@ -54,11 +54,21 @@ def tree_of(outline: Outline) -> Block:
 
     After a syntax error the commands are still listed, since bash runs the lines that come before it.
     """
+    if outline.tokens == ["c"] and not (outline.broken or outline.status_hidden or outline.line_starts):
+        return Block([outline.commands[0]])  # the most usual line needs no grammar
     try:
         return _Builder(outline).script()
     except _ParseFailed:
         error = Simple(effects=[unreadable(outline.source, "it has a syntax error, or rare syntax")])
         return Block([error, *outline.commands.values(), *outline.redirections.values()])
+
+
+def _parse(outline: str) -> tree_sitter.Node:
+    import tree_sitter
+    import tree_sitter_bash
+
+    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+    return parser.parse(outline.encode()).root_node
 
 
 class _Builder:
@@ -69,13 +79,9 @@ class _Builder:
         self._redirections = dict(outline.redirections)
 
     def script(self) -> Block:
-        import tree_sitter
-        import tree_sitter_bash
-
         if self._outline.broken:
             raise _ParseFailed
-        parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-        root = parser.parse(" ".join(self._outline.tokens).encode()).root_node
+        root = _parse(" ".join(self._outline.tokens))
         if root.has_error:
             raise _ParseFailed
         script = self._block(root.children)
