@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from ..util.lazy_regex import lazy_regex
 from ..util.programs import is_within
@@ -47,8 +48,10 @@ def behind_path(search_path: str, workspace: str, checkout: str, home: str) -> I
             yield from (written, _installation(folder, workspace, home))
         if is_trusted and folder not in seen:
             seen.add(folder)
-            has_shims = _installation(folder, workspace, home) == folder and not _is_packaged(folder)
-            for target in set(_targets(folder, with_shims=has_shims)):
+            targets = set(_link_targets(folder, _changed_at(folder), _changed_at(_ALTERNATIVES)))
+            if _installation(folder, workspace, home) == folder and not _is_packaged(folder):
+                targets.update(_shim_targets(folder))
+            for target in targets:
                 yield from _package(target, checkout, home)
 
 
@@ -71,20 +74,34 @@ def _python_of(venv: str, checkout: str) -> Iterator[str]:
             yield from (f"{prefix}/{part}" for part in ("bin", "include", "lib"))
 
 
-def _targets(folder: str, *, with_shims: bool) -> Iterator[str]:
-    """Give what the links in a folder lead to, and what its small scripts hand over to."""
+def _changed_at(folder: str) -> int | None:
+    with suppress(OSError):
+        return os.stat(folder).st_ctime_ns
+    return None
+
+
+@lru_cache(maxsize=64)  # /usr/bin has a thousand entries or more, and each job of a batch would read them
+def _link_targets(folder: str, *stamps: int | None) -> list[str]:
+    """Return what a folder's links lead to, outside the system's folders. A new stamp has it read again."""
+    targets = []
     with suppress(OSError), os.scandir(folder) as entries:
-        # /usr/bin has a thousand entries or more, and every run looks through it.
-        for entry in [entry for entry in entries if with_shims or entry.is_symlink()]:
+        for entry in filter(os.DirEntry.is_symlink, entries):
             with suppress(OSError):
-                if entry.is_symlink():
-                    link = os.readlink(entry.path)
-                    target = link if link.startswith("/") else f"{folder.rstrip('/')}/{link}"
-                    if target.startswith(_ALTERNATIVES):
-                        target = os.readlink(target)
-                    if target.startswith("/") and not _is_system(os.path.normpath(target)):
-                        yield target
-                elif entry.is_file() and entry.stat().st_size <= _MAX_SHIM_BYTES:
+                link = os.readlink(entry.path)
+                target = link if link.startswith("/") else f"{folder.rstrip('/')}/{link}"
+                if target.startswith(_ALTERNATIVES):
+                    target = os.readlink(target)
+                if target.startswith("/") and not _is_system(os.path.normpath(target)):
+                    targets.append(target)
+    return targets
+
+
+def _shim_targets(folder: str) -> Iterator[str]:
+    """Give what the small scripts in a folder hand over to."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if entry.is_file(follow_symlinks=False) and entry.stat().st_size <= _MAX_SHIM_BYTES:
                     yield from _run_by_shim(entry.path)
 
 

@@ -83,8 +83,9 @@ class Caches:
             return plan.layout.holder(path) is None and any(is_within(path, folder) for folder in own)
 
         moved = self._tools.moved
+        work = (path for path in self._tools.work if any(is_within(path, each) for each in moved.values()))
         to_be_made = (path for path in moved.values() if not os.path.exists(path))
-        stuck = [path for path in (*self._tools.work, *to_be_made) if not can_write(path)]
+        stuck = [path for path in (*work, *to_be_made) if not can_write(path)]
         return [name for name, path in moved.items() if self._is_around(path, stuck)]
 
     def _refuse(self, folder: str, reason: str) -> None:

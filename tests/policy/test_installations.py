@@ -1,5 +1,7 @@
 """What a link or shim on PATH opens."""
 
+import time
+
 import pytest
 
 from agentcore import Policy
@@ -50,3 +52,14 @@ def test_a_bin_folder_of_npms_brings_its_node_modules(project):
     assert readable(project, project.home / "npm/node_modules/.bin") == [
         "npm/node_modules/dependency/index.js"
     ]
+
+
+def test_a_link_that_is_added_later_is_found_by_the_next_run(project):
+    links, program = project.root / "links", project.write(project.root / "opt/tool/tool", mode=0o755)
+    links.mkdir()
+    environ = project.env | {"PATH": str(links)}
+    assert str(program) not in Places.find(project.workspace, environ).toolchains
+
+    time.sleep(0.02)  # before Linux 6.13, time stamps advance in ticks
+    (links / "tool").symlink_to(program)
+    assert str(program) in Places.find(project.workspace, environ).toolchains
