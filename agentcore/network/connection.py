@@ -10,7 +10,7 @@ from .server import READ_BYTES
 
 Header = tuple[bytes, bytes]
 
-MAX_HEAD_BYTES = 100 << 10
+MAX_HEAD_BYTES = 64 << 10
 
 
 class Connection:

@@ -18,9 +18,10 @@ Resolver = Callable[[str], Awaitable[list[str]]]
 
 PRIVATE_ADDRESS = "private-address"
 
-_COMPANY_NETWORKS = tuple(
-    map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"))
-)
+_PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")
+# Gateways and service meshes that answer DNS themselves take their addresses from these.
+_RESERVED_NETWORKS = ("192.0.2.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4")
+_COMPANY_NETWORKS = tuple(map(ipaddress.ip_network, (*_PRIVATE_NETWORKS, *_RESERVED_NETWORKS)))
 # Those of Alibaba, AWS and Google that lie in these networks. The usual one is link-local, so it does not.
 _METADATA_SERVERS = ("100.100.100.200", "fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254")
 

@@ -14,6 +14,8 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _NAME = lazy_regex(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _WITH_PORT = lazy_regex(r"(\[[^\]]*\]|[^:]*):([^:]*)")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+# Python 3.11.7, for one, takes most of this block for global. A cloud's metadata server lies in it.
+_PROTOCOL_ASSIGNMENTS = ipaddress.ip_network("192.0.0.0/24")
 
 
 class Host(Struct, frozen=True):
@@ -58,7 +60,7 @@ class Host(Struct, frozen=True):
                 if address in _NAT64
                 else address.sixtofour or address
             )
-        return address.is_global and not address.is_multicast
+        return address.is_global and not (address.is_multicast or address in _PROTOCOL_ASSIGNMENTS)
 
     def covers(self, host: "Host") -> bool:
         """Whether this pattern matches the host."""

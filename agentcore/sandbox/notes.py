@@ -18,6 +18,7 @@ from .supervisor import Supervisor
 _MAX_NOTES = 5
 # How many folders and files are looked at for new ones: this many, and more for each second of the command.
 _LOOKS, _LOOKS_PER_SECOND = 40, 4000
+_LIST_THE_ADDRESS = "The operator can allow that address as the name was: by a `net` rule, or --setup-net."
 _FOLDER = re.compile(r"(?:[\w.@+-]+/)+|(?<=cd )[\w./@+-]+")
 
 
@@ -73,7 +74,7 @@ def _obstacles(confinement: Confinement, process: Process, result: CommandResult
     for host, decision in confinement.refusals.items():
         obstacle = obstacle_for(engine, Effect("net", host), decision.explanation)
         if obstacle.remedy and not obstacle.remedy.advice():  # the name is allowed, and its address is not
-            obstacle = Obstacle(f"{decision.explanation} The operator can list that address in a `net` rule.")
+            obstacle = Obstacle(f"{decision.explanation} {_LIST_THE_ADDRESS}")
         yield obstacle
     if sandbox is None or sandbox.name is None:
         return

@@ -67,6 +67,10 @@ NAMED = Policy().allow("net", "a.example.org")
     [
         (NAMED, "10.1.2.3", True),
         (NAMED, "fd00::1", True),
+        (NAMED, "198.18.0.5", True),
+        (NAMED, "240.240.0.1", True),
+        (OPEN, "198.18.0.5", False),
+        (NAMED, "192.0.0.192", False),
         (NAMED.capped_by(NAMED), "10.1.2.3", True),
         (Policy().allow("net", "a.example.org:443"), "127.0.0.1", True),
         (NAMED, "127.0.0.1", False),
