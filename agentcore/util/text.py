@@ -1,7 +1,7 @@
 """Making untrusted text safe to store, send and show."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .lazy_regex import lazy_regex
 
@@ -46,6 +46,12 @@ def one_line(text: str, width: int = 120) -> str:
 def count(number: int, noun: str) -> str:
     """Return a number with its noun, as in "1 file" and "2 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_names(names: Sequence[str], limit: int = 10) -> str:
+    """Join the first names with commas, and say how many are left out."""
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

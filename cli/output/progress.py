@@ -5,11 +5,9 @@ from contextlib import contextmanager
 
 from agentcore import Result, events
 from agentcore.messages import AssistantMessage, UserMessage
-from agentcore.util.text import count, one_line
+from agentcore.util.text import count, one_line, some_names
 
 from . import console
-
-_FILES_SHOWN = 10
 
 
 class Progress:
@@ -17,7 +15,9 @@ class Progress:
         self._quiet = quiet
         self.printed_already: set[str] = set()  # the codes of warnings that came before the run
         self._is_readonly = False
-        self._denied: set[tuple[str | None, str]] = set()
+        self._denied: set[tuple[str | None, str]] = set()  # agents and their calls
+        self._refused: set[tuple[str | None, str]] = set()  # agents and hosts
+        self._is_set_up = False
 
     def __call__(self, event: events.Event) -> None:
         who = f"[{event.agent}] " if event.agent else ""
@@ -40,7 +40,8 @@ class Progress:
             case events.CallDecided():
                 self._denied.add((event.agent, event.call_id))
                 self._deny(f"{who}{event.tool} {event.subject}", event.rule, event.reason)
-            case events.ConnectionDecided(allowed=False):
+            case events.ConnectionDecided(allowed=False) if (event.agent, event.host) not in self._refused:
+                self._refused.add((event.agent, event.host))  # package managers try many times
                 self._deny(f"{who}connection to {event.host}", event.rule, event.reason)
             case events.CallFinished(result=result) if result.is_error:
                 if (event.agent, result.call_id) not in self._denied:
@@ -57,7 +58,10 @@ class Progress:
                 done = sum(task.status in ("completed", "cancelled") for task in tasks)
                 current = "".join(f", now: {one_line(t.content)}" for t in tasks if t.status == "in_progress")
                 self._say(f"  {who}todos: {done} of {len(tasks)} done{current}", "magenta")
+            case events.SetupRan(exit_status=0) if self._is_set_up:
+                self._say(f"setup passed again, on a fresh tree: {one_line(event.command)}", "green")
             case events.Checked(exit_status=0):
+                self._is_set_up |= isinstance(event, events.SetupRan)
                 self._say(f"{event.what} passed: {one_line(event.command)}", "green")
             case events.Checked():
                 tail = "".join(
@@ -79,9 +83,7 @@ class Progress:
             return
         usage, changed = result.usage, result.changed_files
         cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:.4f}"
-        names = ", ".join(changed[:_FILES_SHOWN])
-        if len(changed) > _FILES_SHOWN:
-            names += ", ..."
+        names = some_names(changed)
         headline = f"{result.status} (exit {result.exit_code}) after {count(result.steps, 'step')}"
         self.show(headline, "bold red" if result.exit_code else "bold green")
         self.show(

@@ -43,9 +43,10 @@ def test_findings_are_inline_where_the_diff_allows_and_otherwise_in_the_body(sit
 
 def test_a_second_run_changes_only_what_differs(site, publish, folder):
     first = folder(review(*map(finding, (8, 9, 10, 11, 20))))
-    publish(first, "review")
+    assert "earlier review" not in publish(first, "review").stdout
     site.requests.clear()
-    assert (publish(first, "review").code, site.writes) == (0, [])
+    again = publish(first, "review")
+    assert (again.code, site.writes) == (0, []) and "earlier review" in again.stdout
 
     publish(folder(review(finding(10, "Other words."), finding(30), summary="Second look.")), "review")
     assert [text.line for text in site.of("inline")] == [8, 9, 10, 11, 30]

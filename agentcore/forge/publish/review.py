@@ -77,6 +77,7 @@ class ReviewPublisher:
             self._placed = list(self._match_posted())
         self._parts(inline=())  # the longest that the body can get: refuse it before anything is posted
         summary, posted = self._read_back()
+        earlier = " It updates our earlier review." if summary else ""
         for each in self._placed:
             if each.inline and each.mark in posted:
                 self._poster.update(posted[each.mark], each.inline.body)
@@ -95,7 +96,9 @@ class ReviewPublisher:
         self._poster.set_comments(Target(self._pull.number, is_pull=True), self._mark, rest)
         shown = sum(each.mark in inline for each in self._placed)
         findings = count(len(self._placed), "finding")
-        self._poster.say(f"Review of {self._commit[:12]}: {findings}, {shown} inline. {self._pull.url}")
+        self._poster.say(
+            f"Review of {self._commit[:12]}: {findings}, {shown} inline.{earlier} {self._pull.url}"
+        )
 
     def _place(self, files: dict[str, DiffFile]) -> Iterator[_Placed]:
         seen: Counter[tuple[str, ...]] = Counter()

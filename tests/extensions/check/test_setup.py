@@ -46,6 +46,16 @@ def test_only_the_setup_reaches_its_hosts_and_only_at_first_with_credentials(rep
         0,
         ["/?setup-tok-8d1f0c77aa41", "/?setup-"],
     )
+    assert (ran.stderr.count("setup passed: "), ran.stderr.count("setup passed again")) == (1, 1)
+
+
+def test_a_host_that_is_tried_many_times_is_reported_once(repository):
+    setup = "for try in 1 2 3; do curl -sf http://files.invalid/ && exit; done; false"
+    ran = repository.run(["Done."], "--setup", setup, "--setup-net", "index.invalid")
+
+    assert (ran.code, len(ran.records("net.decision"))) == (2, 3)
+    assert ran.stderr.count("denied: connection to files.invalid:80") == 1
+    assert "--setup-net files.invalid" in ran.stderr
 
 
 def test_the_second_setup_cannot_change_what_the_model_may_not(repository):
