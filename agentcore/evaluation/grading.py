@@ -21,7 +21,7 @@ from ..extensions.check.trial import Trial, run_trial
 from ..policy.policy import Policy
 from ..policy.rules import BackendName
 from ..runtime.run import run_state
-from ..util.text import count, one_line
+from ..util.text import count, one_line, some_names
 from .swebench import short_names
 from .task import Task
 from .tree import PatchRefused, task_tree
@@ -30,7 +30,6 @@ Verdict = Literal["solved", "unsolved", "error", "ungraded"]
 
 _CANNOT_RUN = (126, 127)
 _OUTPUT_KEPT = 8000
-_NAMES_SHOWN = 5
 
 
 class Grade(Struct, frozen=True):
@@ -106,7 +105,7 @@ def _judge(task: Task, trial: Trial) -> TestRun:
         return TestRun(problem.rstrip(), could_run=False, output=output)
     required = Counter((*task.fail_to_pass, *task.pass_to_pass) if task.check_report else ())
     if trial.tests and (missing := _not_passed(required, trial.tests)):
-        named = ", ".join(one_line(name) for name in missing[:_NAMES_SHOWN])
+        named = some_names([one_line(name) for name in missing], 5)
         return TestRun(f"{count(len(missing), 'test')} did not pass: {named}", True, output, trial.tests)
     if result.status != 0 and not (task.ignore_exit_status and required and result.status):
         return TestRun(f"The check {how_it_ended(result)}.", True, output, trial.tests)

@@ -37,6 +37,8 @@ class RequestBudget(Struct, frozen=True):
     def needs_compaction(self) -> bool:
         return self.input > self.compaction_threshold
 
+    comfortable, is_crowded = compaction_threshold, needs_compaction  # their names in 0.1.0
+
 
 class Meter:
     """Estimates the size of one conversation's requests, measuring each message once."""

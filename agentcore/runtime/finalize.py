@@ -10,7 +10,7 @@ from ..errors import AgentError, Failure, PolicyBreached, TaskFailed
 from ..events import RunEnded
 from ..transcript.log import announce
 from ..transcript.writer import TranscriptError
-from ..util.text import count
+from ..util.text import count, some_names
 from ..util.threads import to_thread_shielded
 from ..version import __version__
 from ..workspace.breaches import Breach
@@ -18,8 +18,6 @@ from ..workspace.settlement import Settlement, settle
 from ..workspace.workspace import Workspace
 from .attempts import Attempts
 from .run import RunState
-
-_NAMES_SHOWN = 20
 
 
 async def finalize_run(
@@ -94,7 +92,7 @@ def _keep_to_what_was_checked(workspace: Workspace, settled: Settlement) -> list
         or not (later := checked.differences(settled.now, settled.changed))
     ):
         return []
-    message = f"Changed after the check had started: {', '.join(later[:_NAMES_SHOWN])}."
+    message = f"Changed after the check had started: {some_names(later, 20)}."
     if workspace.patch:
         settled.now, settled.changed = checked.files, checked.changed
         message += " The patch is the one that was checked."
@@ -114,7 +112,7 @@ def _write_patch(workspace: Workspace, settled: Settlement) -> list[tuple[str, s
         "the files of new submodules and worktrees": baseline.new_checkouts(settled.now) if baseline else [],
     }
     return [
-        ("patch_incomplete", f"The patch lacks {what}: {', '.join(paths[:_NAMES_SHOWN])}")
+        ("patch_incomplete", f"The patch lacks {what}: {some_names(paths, 20)}")
         for what, paths in lacking.items()
         if paths
     ]
@@ -143,7 +141,7 @@ def _verdict(run: RunState, error: AgentError | None, settled: Settlement) -> Ag
         return error
     git, denials = settled.git, run.shared.denials
     if breaches := settled.breaches:
-        names = ", ".join(breach.decision.subject for breach in breaches[:_NAMES_SHOWN])
+        names = some_names([breach.decision.subject for breach in breaches], 20)
         message = f"{count(len(breaches), 'file')} changed against the policy: {names}"
         return PolicyBreached(message, code="breach")
     if git.forbidden:

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from ..policy.paths import Access
 from ..util.programs import is_within
+from ..util.text import some_names
 from . import diagnosis, ruleset, seccomp
 from .backend import Backend, Hardening, Launch, Plan, Unsupported
 from .in_place import launch_in_place, layout_in_place
@@ -19,7 +20,6 @@ from .ruleset import ABI_SCOPES, ABI_TCP, ABI_TRUNCATE, ABI_UNIX_SOCKETS, READIN
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _SHARED_MEMORY = "/dev/shm"  # POSIX semaphores live here, and multiprocessing needs them
-_NAMES_SHOWN = 5
 
 
 def _launch(plan: Plan, program: str) -> Launch:
@@ -74,8 +74,7 @@ def _rules_not_held(plan: Plan, layout: Layout) -> Iterator[str]:
         if _lies_in_writable(layout, path):
             exposed.setdefault((denial.rule, denial.kind), []).append(denial.subject)
     for (rule, kind), paths in exposed.items():
-        more = f" and {len(paths) - _NAMES_SHOWN:,} more" if len(paths) > _NAMES_SHOWN else ""
-        names = ", ".join(paths[:_NAMES_SHOWN]) + more
+        names = some_names(paths, 5)
         if kind == "read":
             yield f"Rule {rule} is not held in a writable folder: commands can READ and change {names}."
         else:

@@ -9,10 +9,10 @@ from ..events import SandboxReport
 from ..policy.engine import Engine
 from ..policy.paths import Access
 from ..util.git import Repository
+from ..util.text import some_names
 from ..workspace.git.private import PrivateGit
 from .backend import Plan
 
-_NAMES_SHOWN = 5
 _OPEN_THE_REPOSITORY = (
     "Nor do they see the rest of the repository, such as its config and hoisted packages. "
     "To open it, pass --allow 'read:$REPOSITORY'."
@@ -41,7 +41,7 @@ def cautions(
         message = f"{report.backend} shows the private copy at another path, where its virtual environment"
         yield "copy_elsewhere", f"{message} does not work. Use bwrap, or leave out --isolate."
     if git and git.masked:
-        names = ", ".join(git.masked[:_NAMES_SHOWN])
+        names = some_names(git.masked, 5)
         message = "Git tracks files that may not be read. A denial cannot hide what is committed"
         yield "committed_secret", f"{message}, as `git show` still prints it: {names}"
     repository = Repository.around(plan.original or plan.workspace)

@@ -142,6 +142,7 @@ async def test_the_request_budget_can_be_set_and_read_and_its_overhead_counts(pr
             assert budget == (await agent.preview("Go")).budget
             assert (budget.window, budget.margin) == (20_000, round(budget.input / 2))
             assert budget.total == budget.input + budget.margin + 700 + 1000
+            assert (budget.comfortable, budget.is_crowded) == (budget.compaction_threshold, False)
             assert (await agent.run("Go")).status == "completed"
             agent.set_request_budget(overhead=19_000)
             assert (await agent.run("Go")).error.code == "context" and len(server.requests) == 1

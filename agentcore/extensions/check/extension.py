@@ -15,6 +15,7 @@ from ...errors import InvalidInput, TaskFailed
 from ...events import Checked, CheckResult
 from ...runtime.run import RunState, run_state
 from ...typecheck import checked
+from ...util.text import some_names
 from ...util.threads import to_thread_shielded
 from .commands import Command, how_it_ended, last_line
 from .junit import Tests
@@ -167,7 +168,7 @@ class Check(Extension):
             advice = "To have such a change in the patch, make it in the check, or let the setup fail on it."
             state.warn(
                 "setup_changes_dropped",
-                f"The patch lacks what the setup changed in {', '.join(stale[:10])}. {advice}",
+                f"The patch lacks what the setup changed in {some_names(stale)}. {advice}",
             )
         return _Failure(summary, trial) if summary else None
 
@@ -183,7 +184,7 @@ class Check(Extension):
         if trial.tests:
             problem = trial.tests.shortfall(start.tests, tolerated=start.tolerated)
         if unsettled:
-            problem = f"It changes {', '.join(unsettled[:10])} each time, so no patch can hold its result."
+            problem = f"It changes {some_names(unsettled)} each time, so no patch can hold its result."
         return (
             f"The check `{self._command.line}` exited with 0, but does not count. {problem}"
             if problem

@@ -8,9 +8,8 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
-from ...util.text import count
+from ...util.text import count, some_names
 
-_NAMES_SHOWN = 10
 _LINE_NUMBER = r" \(line \d+\)"  # in the name of a Rust doctest, and changed by any edit above it
 # What runners report in place of the tests of a file that does not load.
 _FILE_THAT_FAILED = r"collection failure|failed to run|\[(build|setup) failed\]|^TestMain$|\.[cm]?[jt]sx?$"
@@ -48,7 +47,7 @@ class Tests(Struct, frozen=True):
             else [],
         }
         found = [
-            f"{count(len(names), 'test')} {what}: {_listed(names)}."
+            f"{count(len(names), 'test')} {what}: {some_names(names)}."
             for what, names in problems.items()
             if names
         ]
@@ -62,8 +61,3 @@ class Tests(Struct, frozen=True):
             return self.passed
         signs = (case.get("name", ""), faults[0].get("message", "") if faults[0].tag == "error" else "")
         return self.unloaded if any(re.search(_FILE_THAT_FAILED, sign) for sign in signs) else self.failed
-
-
-def _listed(names: list[str]) -> str:
-    rest = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + rest

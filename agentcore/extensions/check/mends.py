@@ -4,10 +4,9 @@ from msgspec import structs
 
 from ...errors import PolicyBreached
 from ...runtime.run import RunState
+from ...util.text import some_names
 from ...workspace.mirror import Sources
 from .trial import Trial
-
-_NAMES_SHOWN = 10
 
 
 def mends_of(run: RunState, trial: Trial, *, is_first: bool) -> Sources:
@@ -37,6 +36,6 @@ def mends_of(run: RunState, trial: Trial, *, is_first: bool) -> Sources:
             refused.append(path)
         mends.pop(path, None)
     if refused:
-        names = ", ".join(refused[:_NAMES_SHOWN])
+        names = some_names(refused)
         raise PolicyBreached(f"The check or its setup changed, against the policy: {names}", code="breach")
     return mends

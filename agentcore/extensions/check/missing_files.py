@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-_NAMES_SHOWN = 10
+from ...util.text import some_names
+
 _INSTALLED = frozenset({"node_modules", "site-packages", "vendor", "Pods", "bower_components", ".yarn"})
 
 
@@ -13,7 +14,6 @@ class MissingFiles(Struct, frozen=True):
     """The ignored files and empty folders that the model made or changed."""
 
     names: list[str]  # the likeliest cause of the failure comes first
-    total: int
     are_installed: bool  # some lie among the dependencies
 
     @classmethod
@@ -25,7 +25,7 @@ class MissingFiles(Struct, frozen=True):
             return path not in written, not (stem and stem in output), path.count("/")
 
         are_installed = any(not _INSTALLED.isdisjoint(path.split("/")) for path in paths)
-        return cls(sorted(paths, key=rank)[:_NAMES_SHOWN], len(paths), are_installed)
+        return cls(sorted(paths, key=rank), are_installed)
 
     def for_model(self) -> str:
         return (
@@ -46,8 +46,7 @@ class MissingFiles(Struct, frozen=True):
         return f"{self._lacking()} {advice}"
 
     def _lacking(self) -> str:
-        rest = f" and {self.total - len(self.names):,} more" if self.total > len(self.names) else ""
         return (
             "A patch cannot hold ignored files or empty folders, so the check did not see the changes to "
-            f"{', '.join(self.names)}{rest}."
+            f"{some_names(self.names)}."
         )

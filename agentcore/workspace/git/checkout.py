@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...util.git import Git, GitError
+from ...util.text import some_names
 from .. import nofollow
 from . import operations, refs, settings
 from .commits import changes_between
@@ -20,8 +21,6 @@ from .locks import git_lock
 from .operations import MEMO_FILES, MEMO_REFS, OPERATION_REFS
 from .refs import Refs, Update
 from .versions import Versions
-
-_NAMES_SHOWN = 5
 
 
 class Position(Struct, frozen=True):
@@ -218,7 +217,7 @@ class CheckoutHandover:
             if not (is_allowed and needed[path] <= present.keys()):
                 refused.append(path)
         if refused:
-            names = ", ".join(sorted(refused)[:_NAMES_SHOWN])
+            names = some_names(sorted(refused), 5)
             message = (
                 f"These files are protected or damaged, so they are not staged as the run left them: {names}"
             )

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from ...events import RefChange
 from ...util.git import Git, GitError
+from ...util.text import some_names
 from . import refs, settings, shallow
 from .checkout import CheckoutHandover, Position
 from .config_file import read_config
@@ -23,8 +24,6 @@ from .versions import Versions
 from .work import StoreWork
 
 T = TypeVar("T")
-
-_NAMES_SHOWN = 10
 
 
 class StoreHandover:
@@ -81,7 +80,7 @@ class StoreHandover:
         for checkout, real in moving:
             self._append_logs(f"{checkout.checkout.git_dir}/logs/HEAD")
             if staged := checkout.apply(real, self._work.broken, self._message):
-                collided.append(f"what is staged for {', '.join(staged[:_NAMES_SHOWN])}")
+                collided.append(f"what is staged for {some_names(staged)}")
                 if commit := checkout.commit_index():
                     self._saved[
                         join(os.path.relpath(checkout.checkout.git_dir, self._work.store), "index")
