@@ -77,7 +77,7 @@ def ask_checkout(folder: str, *args: str) -> str | None:
 
 
 def check_out(workspace: str, commit: str) -> None:
-    """Detach the checkout's HEAD at a commit that it has. No hook runs."""
+    """Detach the checkout's HEAD at a commit that it has, unless it is there already. No hook runs."""
     checkout = find_checkout(workspace)
     if ask_checkout(workspace, "rev-parse", "HEAD") == commit:
         return

@@ -71,9 +71,10 @@ def apply(
 
 
 def _apply_one(tree: "WorkingTree", folder: "RunFolder", dry_run: bool) -> str:
-    from agentcore.util.text import count
+    from agentcore.util.text import count, one_line, some_names
 
     changed = tree.apply(folder.read_patch(needs_digest=False))
     if changed is None:
         return "The workspace has this change already."
-    return f"{'Would change' if dry_run else 'Changed'} {count(len(changed), 'file')}."
+    names = f": {one_line(some_names(sorted(changed)), 400)}" if changed else "."
+    return f"{'Would change' if dry_run else 'Changed'} {count(len(changed), 'file')}{names}"

@@ -32,7 +32,8 @@ def test_an_isolated_run_is_applied_once(project):
     first, second = (
         project.cli("apply", project.root / "out", cwd=project / folder) for folder in ("", "api")
     )
-    assert (first.stdout, second.code) == ("Changed 5 files.\n", 0) and "already" in second.stdout
+    assert first.stdout == "Changed 5 files: a.txt, api/d.txt, b.txt, link, run.bat\n"
+    assert second.code == 0 and "already" in second.stdout
     del before["b.txt"]
     changed = {
         "a.txt": b"uncommitted\nmore\n",

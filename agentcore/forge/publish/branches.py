@@ -96,12 +96,14 @@ class BranchPublisher:
             raise PolicyBreached(f"{problem} Give that as --base, or another --branch.", code="branch")
         self._update_branch(branch, tree, base_tip)
         body = marked([mark], self._description(issue))
+        earlier = " It was open already." if current else ""
         if not current:
             self._forge.open_pull_request(branch, base, self._title(), body, draft=draft)
             current = next(iter(self._forge.pull_requests_from(branch, only_open=True)), None)
         elif current.body.strip() != body.strip():
             self._forge.edit_pull_request(current, self._renewed_title(current, base_tip), body)
-        return self._poster.say(f"Pull request from {branch} into {base}. {current.url if current else ''}")
+        url = current.url if current else ""
+        return self._poster.say(f"Pull request from {branch} into {base}.{earlier} {url}")
 
     def _update_branch(self, branch: str, tree: str, base_tip: str) -> None:
         if not (tip := self._history.tip(branch)):
