@@ -9,7 +9,7 @@ import msgspec
 from genai_prices.data import providers
 from genai_prices.types import StartDateConstraint, TieredPrices
 
-from agentcore.providers.price_index import Entry
+from agentcore.providers.price_index import Entry, definition_checksum
 
 _PROVIDERS = ("anthropic", "openai")
 _AFTER_ALL_CHANGES = datetime(9999, 1, 1, tzinfo=UTC)
@@ -18,7 +18,7 @@ _AFTER_ALL_CHANGES = datetime(9999, 1, 1, tzinfo=UTC)
 def price_index() -> str:
     encode = msgspec.json.Encoder(decimal_format="number").encode
     lines = ",\n".join(f'"{name}": {encode(entry).decode()}' for name, entry in _entries())
-    return f'{{"genai_prices": "{genai_prices.__version__}", "models": {{\n{lines}\n}}}}\n'
+    return f"{{\n{lines}\n}}\n"
 
 
 def _entries() -> Iterator[tuple[str, Entry]]:
@@ -47,7 +47,8 @@ def _entry(provider: str, name: str) -> Entry | None:
     periods = found.model.prices if isinstance(found.model.prices, list) else []
     conditions = [period.constraint for period in periods if period.constraint]
     only_dates = all(isinstance(each, StartDateConstraint) for each in conditions)
-    if found.total_price or found.model.id != name or not only_dates:
+    checksum = definition_checksum(provider, name)
+    if found.total_price or found.model.id != name or not only_dates or checksum is None:
         return None
     tiered = [price for price in vars(found.model_price).values() if isinstance(price, TieredPrices)]
     return Entry(
@@ -58,4 +59,5 @@ def _entry(provider: str, name: str) -> Entry | None:
         context_window=found.model.context_window,
         below_input_tokens=min((tier.start for price in tiered for tier in price.tiers), default=None),
         since=max((each.start_date for each in conditions), default=None),
+        checksum=checksum,
     )

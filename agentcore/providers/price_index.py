@@ -1,14 +1,17 @@
 """The usual answers of genai-prices, worked out ahead by scripts/generate.py.
 
-Loading that library takes as long as our whole start, and a third more memory. The index never gives another
-answer than the library would: where it cannot be sure, it gives none.
+Loading that library takes as long as our whole start, and a third more memory. An entry holds only while the
+installed version defines its model in the very words that it was made from. Otherwise the library is asked.
 """
 
+import mmap
 import os
 import sys
+import zlib
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from functools import cache
+from functools import lru_cache
 from importlib.util import find_spec
 
 import msgspec
@@ -29,6 +32,7 @@ class Entry(Struct, frozen=True, array_like=True):
     context_window: int | None
     below_input_tokens: int | None  # a larger request may cost more a token
     since: date | None
+    checksum: int  # of the definition that it was made from
 
     def holds_for(self, usage: Usage) -> bool:
         input_tokens = max(usage.input_tokens, usage.cached_tokens + usage.cache_write_tokens)
@@ -41,26 +45,34 @@ class Entry(Struct, frozen=True, array_like=True):
         return float((fresh * self.input + cached + usage.output_tokens * self.output) / 1_000_000)
 
 
-class Index(Struct, frozen=True):
-    genai_prices: str  # the version that it was made from
-    models: dict[str, Entry]  # by the catalogue's `PROVIDER:NAME`
-
-
 def find_entry(catalogue_id: str, name: str, usage: Usage) -> Entry | None:
     """Return the prices for this usage, or None if the library must be asked."""
     if "genai_prices" in sys.modules:  # it costs nothing more now, and a host may have updated its prices
         return None
-    entry = _entries().get(f"{catalogue_id}:{name}")
+    entry = _current_entry(catalogue_id, name)
     return entry if entry and entry.holds_for(usage) else None
 
 
-@cache
-def _entries() -> dict[str, Entry]:
-    """Read the index, which is empty unless it was made from the version that is installed."""
-    with open(INDEX_FILE, "rb") as file:
-        index = msgspec.json.decode(file.read(), type=Index)
-    # This does without importlib.metadata, which is itself slow to load.
+def definition_checksum(catalogue_id: str, name: str) -> int | None:
+    """Return the CRC of a model's definition in the library's data file, or None if it is not found there."""
     library = find_spec("genai_prices")
-    site = os.path.dirname(os.path.dirname(library.origin)) if library and library.origin else ""
-    is_current = site and os.path.isdir(f"{site}/genai_prices-{index.genai_prices}.dist-info")
-    return index.models if is_current else {}
+    if not (library and library.origin):
+        return None
+    with (
+        suppress(OSError, ValueError),
+        open(os.path.join(os.path.dirname(library.origin), "data.py"), "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as source,
+    ):
+        provider = source.find(f" id='{catalogue_id}',".encode())
+        start = source.find(f" id='{name}',".encode(), provider)
+        end = source.find(b"ModelInfo(", start)
+        if 0 <= provider < start < end:
+            return zlib.crc32(source[start:end])
+    return None
+
+
+@lru_cache(maxsize=64)
+def _current_entry(catalogue_id: str, name: str) -> Entry | None:
+    with open(INDEX_FILE, "rb") as file:
+        entry = msgspec.json.decode(file.read(), type=dict[str, Entry]).get(f"{catalogue_id}:{name}")
+    return entry if entry and entry.checksum == definition_checksum(catalogue_id, name) else None

@@ -1,12 +1,12 @@
 """The price index against genai-prices, from which it is made."""
 
-import json
 import random
 import sys
 from datetime import date
 from pathlib import Path
 
 import genai_prices
+import msgspec
 import pytest
 from msgspec import structs
 
@@ -20,14 +20,15 @@ from tests.support.server import ModelServer
 def unloaded(monkeypatch):
     """Makes it look as if the library had not been loaded, which is when the index answers."""
     monkeypatch.delitem(sys.modules, "genai_prices")
-    price_index._entries.cache_clear()
+    price_index._current_entry.cache_clear()
     yield
-    price_index._entries.cache_clear()
+    price_index._current_entry.cache_clear()
 
 
 def test_each_answer_is_the_librarys(unloaded):
     chance, answers = random.Random(0), []
-    for key, listed in price_index._entries().items():
+    index = msgspec.json.decode(Path(price_index.INDEX_FILE).read_bytes(), type=dict[str, price_index.Entry])
+    for key, listed in index.items():
         provider, _, name = key.partition(":")
         edge = listed.below_input_tokens or 1_000_000
         for size in (0, chance.randrange(edge), edge - 1, edge, edge + 1):
@@ -58,10 +59,21 @@ def test_a_price_that_has_not_begun_does_not_hold(unloaded):
     assert not structs.replace(entry, since=date(9000, 1, 1)).holds_for(Usage())
 
 
-def test_an_index_of_another_version_gives_no_answer(unloaded, monkeypatch, tmp_path):
-    other = json.loads(Path(price_index.INDEX_FILE).read_text()) | {"genai_prices": "0.0.1"}
-    (tmp_path / "index.json").write_text(json.dumps(other))
-    monkeypatch.setattr(price_index, "INDEX_FILE", tmp_path / "index.json")
+def test_a_model_that_a_later_version_defines_otherwise_gets_no_answer(unloaded, monkeypatch, tmp_path):
+    source = Path(genai_prices.__file__).with_name("data.py").read_text()
+    before, marker, after = source.partition(" id='claude-opus-5-5',")
+    (later := tmp_path / "genai_prices").mkdir()
+    (later / "__init__.py").touch()
+    (later / "data.py").write_text(before + marker + after.replace("Decimal('", "Decimal('1", 1))
+    monkeypatch.syspath_prepend(tmp_path)
+
+    assert find_entry("anthropic", "claude-opus-5-5", Usage()) is None
+    assert find_entry("openai", "gpt-5.5", Usage()) is not None
+
+
+def test_a_version_that_keeps_its_data_elsewhere_gets_no_answer(unloaded, monkeypatch, tmp_path):
+    (tmp_path / "genai_prices.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
     assert find_entry("openai", "gpt-5.5", Usage()) is None
 
 
