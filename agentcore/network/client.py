@@ -1,59 +1,47 @@
 """An HTTP client for one origin, which keeps its connections. It follows no redirect and keeps no cookie.
 
-Model requests use it in place of httpx2, whose imports would add a half to the time before the first request.
+Model requests use it in place of httpx2, which is slow to import. The rare URL that needs escaping, and the
+rare reply that is compressed, are still left to httpx2.
 """
 
 import asyncio
 import select
+import socket
 import ssl
 import time
-import zlib
-from collections.abc import Callable, Mapping
-from urllib.parse import SplitResult, quote, urlsplit
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
 
 import h11
 
+from ..util.lazy_regex import lazy_regex
 from .connection import Connection, open_tunnel, proxy_credentials
+from .response import Response
 from .upstream import DEFAULT_PORTS
 
-HTTP_ERRORS = (OSError, h11.ProtocolError, zlib.error)
+HTTP_ERRORS = (OSError, h11.ProtocolError)
 
 _CONNECT_SECONDS = 30
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305's wait before a host's next address is tried as well
 _KEEP_ALIVE_SECONDS = 120  # outlasts most tool calls
-_SAFE_IN_TARGET = "!$%&'()*+,/:;=?@[]|"
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_UNUSUAL_IN_TARGET = lazy_regex(r"[^A-Za-z0-9/?&=%:@,._~-]|/\.")
 
 
-class Response:
-    """A response whose head has come. Header names are in lower case."""
+class _Reader(asyncio.StreamReader):
+    """A reader that knows how many bytes have come and are still unread."""
 
-    def __init__(
-        self, head: h11.Response, connection: Connection, release: Callable[[Connection], None]
-    ) -> None:
-        self.status = head.status_code
-        self.headers = {name.decode(): value.decode(errors="replace") for name, value in head.headers}
-        self._connection, self._release = connection, release
-        # Some gateways compress even what was asked for as it is.
-        is_compressed = self.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-        self._decompressor = zlib.decompressobj(_GZIP_OR_ZLIB) if is_compressed else None
+    unread = 0
 
-    @property
-    def is_success(self) -> bool:
-        return 200 <= self.status < 300
+    def feed_data(self, data: Any) -> None:
+        self.unread += len(data)
+        super().feed_data(data)
 
-    async def read(self) -> bytes:
-        """Wait for the next part of the body. It is empty at the end."""
-        while self._connection.http.their_state is h11.SEND_BODY:
-            if isinstance(event := await self._connection.receive(), h11.Data):
-                data = self._decompressor.decompress(event.data) if self._decompressor else bytes(event.data)
-                if data:
-                    return data
-        return b""
-
-    def close(self) -> None:
-        """Give the connection back if the body was read to its end, or else drop it."""
-        self._release(self._connection)
+    async def read(self, n: int = -1) -> bytes:
+        data = await super().read(n)
+        self.unread -= len(data)
+        return data
 
 
 class Client:
@@ -66,6 +54,7 @@ class Client:
         uses_tls = any(url.scheme == "https" for url in (self._origin, self._proxy) if url)
         self._tls = _tls_context() if uses_tls else None  # loading certificates is slow
         self._idle: list[tuple[Connection, float]] = []  # each with the time until which it is kept
+        self._relays: set[asyncio.Task[None]] = set()
 
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Response:
         """Send a request once, and wait for the head of its response. Raises one of `HTTP_ERRORS`."""
@@ -82,6 +71,9 @@ class Client:
     async def aclose(self) -> None:
         while self._idle:
             self._idle.pop()[0].abort()
+        for relay in self._relays:
+            relay.cancel()
+        await asyncio.gather(*self._relays, return_exceptions=True)
         await asyncio.sleep(0)  # the sockets are closed in the loop's next round
 
     def _authority(self) -> str:
@@ -89,7 +81,7 @@ class Client:
 
     def _head(self, method: str, url: SplitResult, headers: Mapping[str, str], length: int) -> h11.Request:
         host = self._authority().removesuffix(f":{DEFAULT_PORTS[self._origin.scheme]}")
-        target = quote((url.path or "/") + (f"?{url.query}" if url.query else ""), _SAFE_IN_TARGET)
+        target = _target(url)
         fields = [] if "host" in map(str.lower, headers) else [(b"Host", host.encode())]
         fields += ((name.encode(), value.encode()) for name, value in headers.items())
         if length or method != "GET":
@@ -101,31 +93,40 @@ class Client:
 
     async def _connect(self) -> Connection:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            reader, writer = await asyncio.open_connection(
-                *self._first_hop,
-                ssl=self._tls if (self._proxy or self._origin).scheme == "https" else None,
-                happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS,
+            host, port = self._first_hop
+            tls = self._tls if (self._proxy or self._origin).scheme == "https" else None
+            connection = await _open(
+                host=host, port=port, ssl=tls, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
             )
             if self._proxy and self._origin.scheme == "https":
-                await self._tunnel(Connection(h11.CLIENT, reader, writer), self._proxy)
-            return Connection(h11.CLIENT, reader, writer)
+                return await self._tunnel(await self._relayed(connection) if tls else connection, self._proxy)
+            return connection
 
-    async def _tunnel(self, connection: Connection, proxy: SplitResult) -> None:
+    async def _tunnel(self, connection: Connection, proxy: SplitResult) -> Connection:
         """Turn a connection to the proxy into one to the origin, under TLS."""
         assert self._tls
         try:
             await open_tunnel(connection, proxy, self._authority())
             await connection.writer.start_tls(self._tls, server_hostname=self._host)
-        except BaseException as error:
+        except BaseException:
             connection.abort()
-            if isinstance(error, TypeError) and isinstance(error.__context__, OSError):
-                raise error.__context__ from None  # how Python 3.11.7, for one, fails in TLS within TLS
             raise
+        return Connection(h11.CLIENT, connection.reader, connection.writer)
+
+    async def _relayed(self, connection: Connection) -> Connection:
+        """Return a plain connection that leads into one under TLS.
+
+        Before Python 3.13, asyncio can run TLS within TLS, but may crash when the inner one fails.
+        """
+        near, far = socket.socketpair()
+        self._relays.add(relay := asyncio.create_task(_relay(far, connection)))
+        relay.add_done_callback(self._relays.discard)
+        return await _open(sock=near)
 
     def _take_idle(self) -> Connection | None:
         while self._idle:
             connection, kept_until = self._idle.pop()
-            if time.monotonic() < kept_until and not _has_ended(connection):
+            if time.monotonic() < kept_until and _is_quiet(connection):
                 return connection
             connection.abort()
         return None
@@ -140,6 +141,30 @@ class Client:
             connection.abort()
 
 
+async def _open(**where: Any) -> Connection:
+    """Connect as `asyncio.open_connection` does, but with our own reader."""
+    loop, reader = asyncio.get_running_loop(), _Reader()
+    transport, protocol = await loop.create_connection(lambda: asyncio.StreamReaderProtocol(reader), **where)
+    return Connection(h11.CLIENT, reader, asyncio.StreamWriter(transport, protocol, reader, loop))
+
+
+async def _relay(plain: socket.socket, secure: Connection) -> None:
+    """Pass bytes both ways, until one side ends."""
+
+    async def copy(source: Connection, target: Connection) -> None:
+        with suppress(OSError), closing(target.writer):
+            await source.pipe_to(target)
+
+    try:
+        local = await _open(sock=plain)
+        try:
+            await asyncio.gather(copy(local, secure), copy(secure, local))
+        finally:
+            local.abort()
+    finally:
+        secure.abort()
+
+
 def _address(url: SplitResult) -> tuple[str, int]:
     """Return a URL's host, in ASCII, and its port."""
     if url.scheme not in DEFAULT_PORTS or not (host := url.hostname):
@@ -151,6 +176,16 @@ def _address(url: SplitResult) -> tuple[str, int]:
     return host, url.port or DEFAULT_PORTS[url.scheme]
 
 
+def _target(url: SplitResult) -> str:
+    """Return a URL's path and query, as a request line has them."""
+    target = (url.path or "/") + (f"?{url.query}" if url.query else "")
+    if not _UNUSUAL_IN_TARGET.search(target):
+        return target
+    import httpx2
+
+    return httpx2.URL(f"http://host{target}").raw_path.decode()
+
+
 def _tls_context() -> ssl.SSLContext:
     """Trust the certificates in SSL_CERT_FILE or SSL_CERT_DIR, or else the system's."""
     from httpcore2 import default_ssl_context
@@ -160,10 +195,13 @@ def _tls_context() -> ssl.SSLContext:
     return context
 
 
-def _has_ended(connection: Connection) -> bool:
-    """Whether the server has closed an idle connection, even if the event loop has not seen that yet."""
-    if connection.writer.is_closing() or (socket := connection.writer.get_extra_info("socket")) is None:
-        return True
+def _is_quiet(connection: Connection) -> bool:
+    """Whether nothing has come on an idle connection, not even its end. The loop may not have seen it yet."""
+    assert isinstance(connection.reader, _Reader)
+    if connection.reader.unread or connection.writer.is_closing():
+        return False
+    if (channel := connection.writer.get_extra_info("socket")) is None:
+        return False
     poller = select.poll()
-    poller.register(socket, select.POLLIN)
-    return bool(poller.poll(0))
+    poller.register(channel, select.POLLIN)
+    return not poller.poll(0)

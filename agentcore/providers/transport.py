@@ -4,13 +4,14 @@ import asyncio
 import json
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import aclosing, closing, contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..contracts.provider import ReplyTimeout
 from ..errors import ProviderError
-from ..network.client import HTTP_ERRORS, Client, Response
+from ..network.client import HTTP_ERRORS, Client
+from ..network.response import Response
 from ..network.upstream import proxy_url
 from ..util.text import one_line
 from .decoder import Decoder
@@ -53,17 +54,16 @@ class Transport:
         """Feed the response to the decoder, up to its terminal marker or the end of the stream."""
         total, idle = asyncio.timeout(self._reply_timeout), asyncio.timeout(self._idle_timeout)
         try:
-            async with total, idle:
-                with closing(await self.open("POST", url, headers, body)) as response:
-                    decoder.request_id = _request_id(response.headers)
-                    if response.is_success:
-                        await self._read_reply(response, decoder, idle)
-                    # The outcome is known by now, and no deadline may change it.
-                    total.reschedule(None)
-                    idle.reschedule(None)
-                    if not response.is_success:
-                        raise await _http_error(response)
-                    await _read_rest(response, _DRAIN_SECONDS)  # only a finished one frees its connection
+            async with total, idle, aclosing(await self.open("POST", url, headers, body)) as response:
+                decoder.request_id = _request_id(response.headers)
+                if response.is_success:
+                    await self._read_reply(response, decoder, idle)
+                # The outcome is known by now, and no deadline may change it.
+                total.reschedule(None)
+                idle.reschedule(None)
+                if not response.is_success:
+                    raise await _http_error(response)
+                await _read_rest(response, _DRAIN_SECONDS)  # only a finished response frees its connection
         except TimeoutError:
             if total.expired():
                 problem = f"The reply was not finished after {self._reply_timeout:g} s. Try a lower --effort."
@@ -114,7 +114,7 @@ async def request_json(
             response = await asyncio.wait_for(transport.open(method, url, headers, body), _JSON_SECONDS)
         except TimeoutError:
             raise ReplyTimeout(f"{target.hostname} did not answer in {_JSON_SECONDS} s.") from None
-        with closing(response):
+        async with aclosing(response):
             if not response.is_success:
                 raise await _http_error(response)
             answer = await _read_rest(response, _JSON_SECONDS)

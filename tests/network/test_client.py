@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import os
 import re
 import ssl
 import time
@@ -57,8 +58,23 @@ async def serving(answer, *, keep_open=True, tls=None):
         yield seen
 
 
+def tunnel_to(port):
+    async def copy(reader, writer):
+        with closing(writer), suppress(OSError):
+            while data := await reader.read(65_536):
+                writer.write(data)
+
+    async def tunnel(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(OK + b"\r\n")
+        target = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(copy(reader, target[1]), copy(target[0], writer))
+
+    return tunnel
+
+
 async def fetch(client, url, method="POST", headers=(), body=b"{}"):
-    with closing(await client.send(method, url, dict(headers), body)) as response:
+    async with aclosing(await client.send(method, url, dict(headers), body)) as response:
         content = b""
         while part := await response.read():
             content += part
@@ -93,6 +109,7 @@ def tls(tmp_path, monkeypatch):
         "http://models.invalid",
         "http://MODELS.invalid:80/v1?api-version=1&x=a%2Fb",
         "http://models.invalid:8080/model/arn%3Aaws:1/m@2/invoke",
+        "http://models.invalid/a/../v1/./x^y?z={1}|[2]",
         "http://straße.invalid/modèle?q=é",
     ],
 )
@@ -133,8 +150,9 @@ async def test_a_server_gets_the_request_that_httpx2_sends():
         b"HTTP/1.1 503 \r\nX-Odd: \xff\r\nContent-Length: 2\r\n\r\nno",
         encoded(b"gzip", gzip.compress(b"hello" * 100_000, mtime=0)),
         encoded(b"deflate", zlib.compress(b"hello")),
+        encoded(b"gzip\r\nContent-Encoding: identity", gzip.compress(b"hello", mtime=0)),
     ],
-    ids=["sized", "chunked", "until closed", "interim", "empty", "odd head", "gzip", "deflate"],
+    ids=["sized", "chunked", "until closed", "interim", "empty", "odd head", "gzip", "deflate", "two"],
 )
 async def test_a_response_is_read_as_httpx2_reads_it(answer):
     async with serving(answer, keep_open=False) as server:
@@ -175,7 +193,7 @@ async def test_only_a_cleanly_finished_connection_is_used_again(answer, connecti
 
 async def test_the_rest_of_an_abandoned_response_is_not_taken_for_the_next():
     async with serving(HELLO) as server, aclosing(Client(server.url)) as client:
-        (await client.send("POST", server.url, {}, b"")).close()
+        await (await client.send("POST", server.url, {}, b"")).aclose()
         assert await fetch(client, server.url) == (200, b"hello")
     assert len(server.connections) == 2
 
@@ -194,6 +212,15 @@ async def test_a_connection_that_the_server_closed_while_idle_is_replaced(
         time.sleep(0.01)
         assert await fetch(client, server.url) == (200, b"hello")
     assert len(server.connections) == 2
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_what_a_server_says_on_an_idle_connection_is_not_taken_for_the_next_response(tls, secure):
+    async with serving(HELLO, tls=tls if secure else None) as server, aclosing(Client(server.url)) as client:
+        await fetch(client, server.url)
+        server.connections[0].write(b"HTTP/1.1 408 Timeout\r\nContent-Length: 0\r\n\r\n")
+        await asyncio.sleep(0.05)
+        assert await fetch(client, server.url) == (200, b"hello")
 
 
 @pytest.mark.parametrize("hangs_up", [False, True])
@@ -216,20 +243,9 @@ async def test_a_refusal_that_comes_before_the_upload_has_ended_is_read(hangs_up
 async def test_a_tunnel_carries_a_request_only_to_the_host_that_the_certificate_names(
     tls, proxy_scheme, host
 ):
-    async def copy(reader, writer):
-        with closing(writer), suppress(OSError):
-            while data := await reader.read(65_536):
-                writer.write(data)
-
-    async def tunnel(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        writer.write(OK + b"\r\n")
-        target = await asyncio.open_connection("127.0.0.1", server.port)
-        await asyncio.gather(copy(reader, target[1]), copy(target[0], writer))
-
     async with (
         serving(HELLO, tls=tls) as server,
-        listening(tunnel, tls if proxy_scheme == "https" else None) as port,
+        listening(tunnel_to(server.port), tls if proxy_scheme == "https" else None) as port,
     ):
         sending = ours(f"https://{host}/v1", f"{proxy_scheme}://me:pass@127.0.0.1:{port}")
         if host == "models.invalid":
@@ -241,6 +257,23 @@ async def test_a_tunnel_carries_a_request_only_to_the_host_that_the_certificate_
             with pytest.raises(ssl.SSLCertVerificationError):
                 await sending
             assert server.requests == []
+
+
+@pytest.mark.parametrize("proxy_scheme", ["http", "https"])
+async def test_a_damaged_record_in_a_tunnel_is_an_error_of_the_connection(tls, proxy_scheme, caplog):
+    async def answer(reader, writer):
+        await reader.readuntil(b"{}")
+        writer.write(HELLO[:-1])
+        os.write(writer.get_extra_info("socket").fileno(), b"\x17\x03\x03\x00\x20" + b"x" * 32)
+        await reader.read()
+
+    async with (
+        listening(answer, tls) as target,
+        listening(tunnel_to(target), tls if proxy_scheme == "https" else None) as port,
+    ):
+        with pytest.raises(ssl.SSLError):
+            await ours("https://models.invalid/v1", f"{proxy_scheme}://127.0.0.1:{port}")
+    assert caplog.records == []
 
 
 async def test_a_refused_tunnel_is_sent_nothing_more():
