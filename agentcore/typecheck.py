@@ -88,16 +88,16 @@ def _checked_function(function: Any) -> Any:
 
     @wraps(function)
     def plain(*args: Any, **kwargs: Any) -> Any:
-        parameters = _parameters(function)
-        named, count = parameters.positional, len(parameters.positional)
-        given = [checked_value(name, value, hint) for (name, hint), value in zip(named, args, strict=False)]
-        if rest := args[count:]:
-            checked_value(parameters.rest[0], rest, parameters.rest[1])
+        takes = _parameters(function)
+        named = zip(takes.positional, args, strict=False)
+        given = [checked_value(name, value, hint) for (name, hint), value in named]
+        if rest := args[len(given) :]:
+            checked_value(takes.rest_name, rest, takes.rest_hint)
         for name, value in kwargs.items():
-            if name in parameters.keywords:
-                kwargs[name] = checked_value(name, value, parameters.keywords[name])
+            if name in takes.keywords:
+                kwargs[name] = checked_value(name, value, takes.keywords[name])
             else:
-                checked_value(parameters.other_keywords[0], {name: value}, parameters.other_keywords[1])
+                checked_value(takes.others_name, {name: value}, takes.others_hint)
         return function(*given, *rest, **kwargs)
 
     @wraps(function)
@@ -113,23 +113,24 @@ def _hints(annotated: Any) -> dict[str, Any]:
 
 
 class _Parameters:
-    """A function's parameters, each as its name and type. An argument with none is Python's to refuse."""
+    """The names and types of a function's parameters. Python itself refuses an argument that fits none."""
 
     def __init__(self, function: Any) -> None:
         self.positional: list[tuple[str, Any]] = []
         self.keywords: dict[str, Any] = {}
-        self.rest: tuple[str, Any] = "", Any  # *args
-        self.other_keywords: tuple[str, Any] = "", Any  # **kwargs
+        self.rest_name = self.others_name = ""  # of `*args` and of `**kwargs`
+        self.rest_hint: Any = Any
+        self.others_hint: Any = Any
         for name, parameter in inspect.signature(function).parameters.items():
-            hint = _hints(function).get(name, Any)
-            if parameter.kind is parameter.VAR_POSITIONAL:
-                self.rest = name, abc.Sequence[hint]  # type: ignore[valid-type]
-            elif parameter.kind is parameter.VAR_KEYWORD:
-                self.other_keywords = name, abc.Mapping[str, hint]  # type: ignore[valid-type]
-            else:
+            hint, kind = _hints(function).get(name, Any), parameter.kind
+            if kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+                self.positional.append((name, hint))
+            if kind in (parameter.KEYWORD_ONLY, parameter.POSITIONAL_OR_KEYWORD):
                 self.keywords[name] = hint
-                if parameter.kind is not parameter.KEYWORD_ONLY:
-                    self.positional.append((name, hint))
+            if kind is parameter.VAR_POSITIONAL:
+                self.rest_name, self.rest_hint = name, abc.Sequence[hint]  # type: ignore[valid-type]
+            if kind is parameter.VAR_KEYWORD:
+                self.others_name, self.others_hint = name, abc.Mapping[str, hint]  # type: ignore[valid-type]
 
 
 _parameters = cache(_Parameters)

@@ -48,7 +48,7 @@ def behind_path(search_path: str, workspace: str, checkout: str, home: str) -> I
             yield from (written, _installation(folder, workspace, home))
         if is_trusted and folder not in seen:
             seen.add(folder)
-            targets = set(_link_targets(folder, _changed_at(folder), _changed_at(_ALTERNATIVES)))
+            targets = set(_link_targets(folder, as_of=(_changed_at(folder), _changed_at(_ALTERNATIVES))))
             if _installation(folder, workspace, home) == folder and not _is_packaged(folder):
                 targets.update(_shim_targets(folder))
             for target in targets:
@@ -81,8 +81,8 @@ def _changed_at(folder: str) -> int | None:
 
 
 @lru_cache(maxsize=64)  # /usr/bin has a thousand entries or more, and each job of a batch would read them
-def _link_targets(folder: str, *stamps: int | None) -> list[str]:
-    """Return what a folder's links lead to, outside the system's folders. A new stamp has it read again."""
+def _link_targets(folder: str, as_of: object) -> frozenset[str]:
+    """Return what a folder's links lead to, outside the system's folders. `as_of` is for the cache."""
     targets = []
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in filter(os.DirEntry.is_symlink, entries):
@@ -93,7 +93,7 @@ def _link_targets(folder: str, *stamps: int | None) -> list[str]:
                     target = os.readlink(target)
                 if target.startswith("/") and not _is_system(os.path.normpath(target)):
                     targets.append(target)
-    return targets
+    return frozenset(targets)
 
 
 def _shim_targets(folder: str) -> Iterator[str]:

@@ -40,8 +40,10 @@ class EventParser:
             lines[0] = b"".join((self._line, lines[0]))
             self._line.clear()
         self._line += unfinished
-        for line in lines:
-            if event := self._read_field(line) if line else self._end_event():
+        for raw in lines:
+            line = raw.decode(errors="replace").removeprefix("\ufeff")
+            event = self._read_field(line) if line else self._end_event()
+            if event:
                 yield event
 
     def close(self) -> Iterator[Event]:
@@ -52,8 +54,7 @@ class EventParser:
         self._name, self._data = "", []
         return Event(name or "message", data) if name or data else None
 
-    def _read_field(self, raw: bytes) -> Event | None:
-        line = raw.decode(errors="replace").removeprefix("\ufeff")
+    def _read_field(self, line: str) -> Event | None:
         field, _, value = line.partition(":")
         if field == "data":
             self._data.append(value.removeprefix(" "))

@@ -13,13 +13,14 @@ from .nofollow import is_direct
 from .snapshot import Snapshot, Stat
 
 _CLOCK_SLACK_NS = 20_000_000  # files are stamped by a clock that lags by up to one tick
+# These are many, and git obeys nothing in them. The scan at the end of the run still looks.
+_GIT_DATA = (".git/objects/", ".git/refs/", ".git/logs/")
 
 
 class NewFiles:
     def __init__(self, before: Snapshot) -> None:
         self._before = before
-        # Git's own folders would use up the budget. The scan at the end of the run looks into them.
-        folders = [folder for folder in before.folders if "/.git/" not in f"/{folder}/"]
+        folders = [folder for folder in before.folders if not f"{folder}/".startswith(_GIT_DATA)]
         self._listed_ns = dict.fromkeys(folders, time.time_ns())
         self._queue = deque(sorted(filter(None, folders), key=len))  # the top is looked at each time
         self._seen: set[str] = set()
