@@ -43,7 +43,7 @@ class ProxyRequest(Struct, frozen=True):
         return cls(request.method, host_of(url), path, tuple(headers))
 
     def forwarded(self, *, to_proxy: bool, extra: Sequence[Header] = ()) -> h11.Request:
-        """Build the request to send on, from the host that was judged.
+        """Build the plain request to send on, from the host that was judged.
 
         It asks for the connection to be closed, so that no later request can go unjudged.
         """

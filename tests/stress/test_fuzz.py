@@ -15,6 +15,7 @@ import pytest
 from agentcore.errors import InvalidInput, ProviderError, ToolError
 from agentcore.extensions.anchored.extension import AnchoredEdit, AnchoredEdits
 from agentcore.extensions.anchored.splicing import apply_edits, lines_of
+from agentcore.policy.hosts import Host
 from agentcore.policy.rules import Rule
 from agentcore.policy.shell import CommandRules
 from agentcore.providers.text_protocol.fenced import Fenced
@@ -114,7 +115,10 @@ def test_the_proxy_passes_on_what_it_judged():
         b"GET http://[2001:db8::1]/ HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n",
     ]
     for data, request in survivors(proxy.parse, (ValueError, h11.RemoteProtocolError), *samples):
-        assert proxy.parse(proxy.encoded(request.forwarded(to_proxy=True))) == request, data
+        if request.is_tunnel:
+            assert Host.parse(str(request.host)) == request.host, data
+        else:
+            assert proxy.parse(proxy.encoded(request.forwarded(to_proxy=True))) == request, data
 
 
 @pytest.mark.parametrize("name", ["transcript.jsonl", "session.jsonl"])
