@@ -39,6 +39,19 @@ def test_a_failed_run_earns_only_its_report(github, publisher, folder, how):
     assert github.git("log", "--all", "--", "new.py") == ""
 
 
+def test_a_reported_failure_is_withdrawn_once_a_later_run_is_published(site, publish, folder):
+    def label(out):
+        return publish(out, "labels", "--label", "bug", "--report-failure", number=2).code
+
+    assert label(folder(**FAILED, template="triage")) == 1 and "Out of steps" in site.texts[0].body
+    assert label(folder(TRIAGE, template="triage")) == 0
+    (ours,) = site.texts
+    assert "A later one has been published" in ours.body and "Out of steps" not in ours.body
+
+    publish(folder(TRIAGE, template="triage"), "comment", number=2)
+    assert label(folder(TRIAGE, template="triage")) == 0 and "A crash." in site.texts[0].body
+
+
 def test_labels_come_only_from_the_operators_list(site, publish, folder):
     out = folder(TRIAGE)
     assert (publish(out, "labels", number=2).code, site.writes) == (2, [])

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentcore.network.request import ProxyRequest
+from agentcore.policy.hosts import Host
 
 PIECES = [
     b"GET ",
@@ -79,5 +80,7 @@ def test_what_is_passed_on_reads_as_what_was_judged(start, target, rest):
     request = None
     with suppress(ValueError, h11.RemoteProtocolError):
         request = parse(b"".join([start, *target, b" HTTP/1.0", *rest, b"\r\n\r\n"]))
-    if request:
+    if request and request.is_tunnel:
+        assert Host.parse(str(request.host)) == request.host
+    elif request:
         assert parse(encoded(request.forwarded(to_proxy=True))) == request

@@ -7,11 +7,15 @@ from ...util.text import count, one_line
 from ..conversation import REQUEST_ID, request_subject
 from ..events import Event
 from ..folder import Report
-from ..markers import marked, marker, markers_in
+from ..markers import comment_marker, marked, marker, markers_in, unmarked
 from ..protocol import PullRequest, Target, Thread
 from . import wording
 from .answers import Labels, Replies
 from .posts import Poster
+
+_NOT_COMPLETED = "The run did not complete"
+_NOT_PUBLISHED = "The run completed, but its result was not published."
+_WITHDRAWN = "*An earlier run failed here. A later one has been published.*"
 
 
 def post_comment(poster: Poster, report: Report, key: str, target: Target) -> None:
@@ -20,7 +24,7 @@ def post_comment(poster: Poster, report: Report, key: str, target: Target) -> No
         # The labels that the model chose may not be the operator's, and those that are show on the issue.
         blocks = list(wording.answer(report, without="labels")) or ["The run completed, with no answer."]
     else:
-        heading = f"The run did not complete: {report.status}, exit {report.exit_code}."
+        heading = f"{_NOT_COMPLETED}: {report.status}, exit {report.exit_code}."
         blocks = wording.failure(heading, report.error.message if report.error else "")
     poster.set_comments(target, key, poster.parts([*blocks, wording.footer(report, poster.job_url)]))
     poster.say(f"Comment on {target.number}: the run's {'answer' if report.is_completed else 'failure'}.")
@@ -28,9 +32,17 @@ def post_comment(poster: Poster, report: Report, key: str, target: Target) -> No
 
 def post_refusal(poster: Poster, report: Report, key: str, target: Target, reason: str) -> None:
     """Say why a completed run was not published."""
-    blocks = wording.failure("The run completed, but its result was not published.", reason)
+    blocks = wording.failure(_NOT_PUBLISHED, reason)
     poster.set_comments(target, key, poster.parts([*blocks, wording.footer(report, poster.job_url)]))
     poster.say(f"Comment on {target.number}: why the result was not published.")
+
+
+def withdraw_failure(poster: Poster, key: str, target: Target) -> None:
+    """Replace our comment on an earlier run's failure, if there is one."""
+    mark = comment_marker(key, 0)
+    earlier = poster.ours(poster.forge.comments(target)).get(mark)
+    if earlier and unmarked(earlier.body).lstrip("*").startswith((_NOT_COMPLETED, _NOT_PUBLISHED)):
+        poster.update(earlier, marked([mark], _WITHDRAWN))
 
 
 def add_labels(poster: Poster, answer: Labels, allowed: Sequence[str], target: Target) -> None:

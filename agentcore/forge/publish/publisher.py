@@ -88,6 +88,14 @@ class Publisher:
             if self._choices.report_failure and self._number:
                 self._report_failure(error)
             raise
+        if self._choices.report_failure and self._number and "comment" not in hows:
+            self._withdraw_failure()
+
+    def _withdraw_failure(self) -> None:
+        try:
+            comments.withdraw_failure(self._poster, self._key, self._target())
+        except ForgeError as failure:  # the result is published, and that is what counts
+            self._poster.say(f"A comment on an earlier failure may still stand. {failure.message}")
 
     def _report_failure(self, error: AgentError) -> None:
         refusal = partial(comments.post_refusal, self._poster, self._report, self._key, self._target())
