@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from agentcore import Result, events
 from agentcore.messages import AssistantMessage, UserMessage
-from agentcore.util.text import count, one_line, some_names
+from agentcore.util.text import count, one_line, plain, some_names
 
 from . import console
 
@@ -64,10 +64,10 @@ class Progress:
                 self._is_set_up |= isinstance(event, events.SetupRan)
                 self._say(f"{event.what} passed: {one_line(event.command)}", "green")
             case events.Checked():
-                tail = "".join(
-                    f"\n  | {one_line(line, 200)}" for line in event.output.rstrip().split("\n")[-10:] if line
-                )
-                self._say(f"{event.what} failed: {one_line(event.command)}{tail}", "yellow")
+                lines = plain(event.output).rstrip().split("\n")[-10:]
+                tail = "".join(f"\n  | {line[:200].rstrip()}" for line in lines if line)
+                when = " before any change" if event.what == "check" and not event.attempt else ""
+                self._say(f"{event.what} failed{when}: {one_line(event.command)}{tail}", "yellow")
             case events.DelegationStarted():
                 self._say(f"> {who}starts {event.child}: {one_line(event.task)}", "cyan")
             case events.DelegationEnded():

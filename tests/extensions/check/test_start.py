@@ -25,6 +25,13 @@ def test_the_model_starts_with_the_failure(project):
     assert ran.code == 0 and "cannot access 'f'" in ran.server.requests[0].user_texts[-1]
 
 
+def test_the_first_failure_is_shown_as_such_with_its_indentation(project):
+    check = r"printf 'a = b\n    ^\r::error::\033[2Jx\n'; test -f f"
+    ran = project.run([bash("touch f"), "Done."], "--check", check, "--check-first")
+    assert "check failed before any change: " in ran.stderr
+    assert "\n  | a = b\n  |     ^\n  | ::error::x\n" in ran.stderr
+
+
 def test_a_check_that_cannot_run_is_the_operators_mistake(project):
     ran = project.run([], "--check", "pytset", "--check-first")
     assert (ran.code, ran.server.requests) == (2, []) and "`pytset`" in ran.json["error"]["message"]
