@@ -34,7 +34,15 @@ def run(bench):
         for each in among:
             yield Row(f"{figure}: {each.name}", value(each), unit, target if each in ours else "")
 
-    yield from rows("Start to first request", lambda each: each.start_seconds, "s", "no slower than Codex")
+    yield from rows("Start to first request", lambda each: each.start_seconds, "s")
+    for codex in (each for each in others if each.name.startswith("Codex")):
+        yield from rows(
+            "Start against Codex's",
+            lambda each, codex=codex: each.start_seconds / codex.start_seconds,
+            "×",
+            "at most 0.7",
+            ours,
+        )
     yield from rows(f"Time a step, {steps} shell steps", lambda each: each.step_ms, "ms")
     yield from rows(
         "A step against the bare loop",
@@ -47,7 +55,7 @@ def run(bench):
     if others:
         leanest = min(each.peak_mib for each in others)
         yield from rows(
-            "Memory against the leanest peer", lambda each: each.peak_mib / leanest, "×", "under 0.5", ours
+            "Memory against the leanest peer", lambda each: each.peak_mib / leanest, "×", "at most 0.33", ours
         )
     yield from rows("First request", lambda each: each.first_bytes, "bytes", "at most 6,500")
 
