@@ -21,7 +21,7 @@ class Response:
             self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
         self._connection, self._release = connection, release
         encoding = self.headers.get("content-encoding")
-        self._parts = _decompressed(self._raw_parts(), encoding) if encoding else self._raw_parts()
+        self._decoded = _decompressed(self._raw_parts(), encoding) if encoding else None
 
     @property
     def is_success(self) -> bool:
@@ -29,16 +29,23 @@ class Response:
 
     async def read(self) -> bytes:
         """Wait for the next part of the body. It is empty at the end."""
-        return await anext(self._parts, b"")
+        return await (anext(self._decoded, b"") if self._decoded else self._read_raw())
 
     async def aclose(self) -> None:
         """Give the connection back if the body was read to its end, or else drop it."""
         self._release(self._connection)
-        await self._parts.aclose()
+        if self._decoded:
+            await self._decoded.aclose()
+
+    async def _read_raw(self) -> bytes:
+        if self._connection.http.their_state is not h11.SEND_BODY:
+            return b""
+        event = await self._connection.receive()
+        return bytes(event.data) if isinstance(event, h11.Data) else b""
 
     async def _raw_parts(self) -> AsyncGenerator[bytes]:
-        while isinstance(event := await self._connection.receive(), h11.Data):
-            yield bytes(event.data)
+        while part := await self._read_raw():
+            yield part
 
 
 async def _decompressed(parts: AsyncGenerator[bytes], encoding: str) -> AsyncGenerator[bytes]:

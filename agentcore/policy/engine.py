@@ -58,6 +58,10 @@ class Engine:
         engine.places = structs.replace(self.places, scratch_is_tmp=True)
         return engine
 
+    def prepare_for_commands(self) -> None:
+        """Load the shell parser and index the exec rules, so that the first command need not wait."""
+        _ = self._commands
+
     def judge(self, effect: Effect, *, declared: bool = True) -> Decision:
         """Return the strictest decision on any part of the effect."""
         return strictest(self.explain(effect, declared=declared))

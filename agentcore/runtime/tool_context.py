@@ -102,7 +102,7 @@ class _Context(ToolContext):
 
     def resolve_folder(self, path: Path | None) -> str:
         folder = self.files.resolve(os.fspath(path)) if path else self.workspace
-        if not os.path.isdir(self.files.on_disk(folder)):
+        if not os.path.isdir(self._run.engine.places.on_disk(folder)):
             raise ToolError(f"{path}: no such folder.")
         return folder
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, structs
@@ -278,9 +278,14 @@ class Shell:
             self.environment(self._settings.policy),
             may_write=has_commands,
             caches_can_wait=self.report is None,
-            meanwhile=self._settings.while_starting,
+            meanwhile=partial(self._while_starting, has_commands),
             throwaway=has_commands and only_reads and backend is BWRAP,
         )
+
+    def _while_starting(self, has_commands: bool) -> None:
+        self._settings.while_starting()
+        if has_commands:
+            self.engine.prepare_for_commands()
 
     async def _before_commands(self, sandbox: Sandbox) -> None:
         self._top._has_run_commands = True
