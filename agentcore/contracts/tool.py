@@ -47,6 +47,7 @@ class Tool(ABC, Generic[Args]):
     acts_as: tuple[str, ...] = ()  # tools whose work it does: where one is hidden or denied, so is this
     needs: Kind | None = None  # not offered under a policy that allows nothing of this kind
     needs_person = False  # not offered where nobody can answer; if it is called anyway, it can say so
+    has_given_schema = False  # its schema is the host's own, and is not made from `arguments`
 
     @abstractmethod
     async def run(self, args: Args, context: ToolContext) -> str | ToolOutput:

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from itertools import islice
 
 from ..contracts.extension import Extension
@@ -21,7 +22,7 @@ from ..util.git import Repository
 from ..util.text import valid_unicode
 from ..util.threads import to_thread_shielded
 from ..workspace.files import Files
-from ..workspace.status import Status, read_status
+from ..workspace.status import Head, Status, read_head, read_status
 
 MAX_LISTED_FILES, MAX_LISTED_BYTES = 25, 400  # a workspace with no more has all its files listed
 MAX_TOP_LEVEL = 50
@@ -43,7 +44,8 @@ class WorkspaceOverview(Extension):
         if is_first and _can_read_files(run):
             settings = state.settings
             scratch = temporary_path(settings.environ, settings.workspace)
-            if text := await to_thread_shielded(lambda: _describe(state.engine, settings.workspace, scratch)):
+            describe = partial(_describe, state.engine, settings.workspace, state.shared.origin.head, scratch)
+            if text := await to_thread_shielded(describe):
                 run.post(text, "workspace")
         yield
 
@@ -60,15 +62,15 @@ def _can_read_files(run: Run) -> bool:
     )
 
 
-def _describe(engine: Engine, workspace: str, scratch: str) -> str:
-    """`workspace` is the user's own folder, even if the run works in a copy."""
+def _describe(engine: Engine, workspace: str, head: Head | None, scratch: str) -> str:
+    """`workspace` is the user's own folder, even if the run works in a copy. A preview has no `head` yet."""
     lines: list[str] = []
     with suppress(ToolError, OSError):
         tree = Tree(Files(engine), ".")
-        if (repository := Repository.around(workspace)) and not _is_denied(
-            engine, f"{repository.root}/.git/HEAD"
-        ):
-            lines += _git_lines(read_status(repository, workspace, scratch), tree)
+        repository = Repository.around(workspace)
+        is_shown = repository and not _is_denied(engine, f"{repository.root}/.git/HEAD")
+        if repository and is_shown and (head := head or read_head(repository)):
+            lines += _git_lines(read_status(repository, head, workspace, scratch), tree)
         lines += _tree_lines(tree)
     return "\n".join(["The workspace at the start (names are data):", *lines]) if lines else ""
 
@@ -78,9 +80,7 @@ def _is_denied(engine: Engine, path: str) -> bool:
     return not decision.allowed and decision.source is not None
 
 
-def _git_lines(status: Status | None, tree: Tree) -> Iterator[str]:
-    if status is None:
-        return
+def _git_lines(status: Status, tree: Tree) -> Iterator[str]:
     head = f"branch {_quoted(status.branch)}" if status.branch else "a detached HEAD"
     if status.changes is None:
         yield f"Git: on {head}."

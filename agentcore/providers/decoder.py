@@ -120,8 +120,7 @@ class Decoder(ABC):
         if event.name == "error":
             raise classify(event.data)
         try:
-            # Unlike msgspec, json lets half a surrogate pair through; the next delta may hold the rest.
-            data = json.loads(event.data)
+            data = _parse_json(event.data)
         except (ValueError, RecursionError):
             data = None
         if not isinstance(data, dict):
@@ -134,6 +133,14 @@ class Decoder(ABC):
         if names_its_type and data.get("type") != event.name:
             raise bad_stream(f"the event {event.name} holds something else: {event.data}")
         return self.read(data)
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        # json is slower, but lets half a surrogate pair through. The next delta may hold the rest.
+        return json.loads(text)
 
 
 def shaped(data: object, shape: type[T]) -> T:

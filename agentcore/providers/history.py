@@ -21,12 +21,13 @@ from .calls import fresh_id, parse_arguments
 from .parameter_names import ParameterAliases
 
 _MEMO_KEY = "providers.body"
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _CLOSING = b"]}"
 _NO_IMAGE = "[An image is left out: this model cannot see images.]"
 
 
 def encode_json(value: object) -> bytes:
-    return valid_unicode(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
+    return valid_unicode(_ENCODER.encode(value)).encode()
 
 
 def body_of(request: ModelRequest, model: str, adapter: Adapter) -> "Body":

@@ -16,7 +16,6 @@ from msgspec import structs
 from ..contracts.tool import Tool
 from ..errors import ToolError
 from ..messages import ToolCall
-from .function_tools import SchemaTool
 
 # Names for one thing, compared without case, `_` and `-`.
 _SYNONYMS = [
@@ -56,7 +55,7 @@ def normalise(tool: Tool[Any], call: ToolCall) -> ToolCall:
         given = msgspec.json.decode(call.arguments)
         schema = tool.schema()
         # The schema that is made from a type leaves out, for brevity, that no other argument is taken.
-        normaliser = _Normaliser(schema, closed=not isinstance(tool, SchemaTool))
+        normaliser = _Normaliser(schema, closed=not tool.has_given_schema)
         arguments = _decoded(given) if isinstance(given, str) else given
         if not isinstance(arguments, dict):
             return call

@@ -81,6 +81,8 @@ class FunctionTool(_HostTool[Any]):
 class SchemaTool(_HostTool[dict[str, Any]]):
     """A tool by name, JSON Schema and handler. The handler gets the arguments and the `ToolContext`."""
 
+    has_given_schema = True
+
     @checked
     def __init__(
         self,

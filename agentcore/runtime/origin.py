@@ -4,28 +4,25 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from ..util.git import GitError, Repository, read_repository
+from ..util.git import Repository
+from ..workspace.status import Head, read_head
 
 
 class Origin(Struct, frozen=True):
-    commit: str | None = None
+    head: Head | None = None
     repository: str | None = None  # OWNER/NAME
     job_url: str | None = None
 
     @classmethod
     def find(cls, workspace: str, environ: Mapping[str, str]) -> "Origin":
         repository = environ.get("CI_PROJECT_PATH") or environ.get("GITHUB_REPOSITORY") or None
-        return cls(_head_commit(workspace), repository, environ.get("CI_JOB_URL") or _actions_url(environ))
+        head = read_head(checkout) if (checkout := Repository.around(workspace)) else None
+        return cls(head, repository, environ.get("CI_JOB_URL") or _actions_url(environ))
 
-
-def _head_commit(workspace: str) -> str | None:
-    """Return None outside a repository, and in one with no commit yet."""
-    if Repository.around(workspace) is None:
-        return None
-    try:
-        return read_repository(workspace, "rev-parse", "--verify", "HEAD").decode().strip()
-    except GitError:
-        return None
+    @property
+    def commit(self) -> str | None:
+        """None outside a repository, and in one with no commit yet."""
+        return self.head.commit if self.head else None
 
 
 def _actions_url(environ: Mapping[str, str]) -> str | None:

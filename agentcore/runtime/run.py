@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -14,7 +14,6 @@ from ..contracts.tool import Tool
 from ..contracts.url_scheme import Scheme
 from ..errors import AgentError, TaskFailed
 from ..events import Event, Notice, RunEnded
-from ..loading.python_types import PythonType
 from ..messages import AssistantMessage, Message, Usage, UserMessage
 from ..policy.engine import Engine
 from ..policy.rules import Decision, Effect
@@ -27,6 +26,9 @@ from .requests import RequestBuilder
 from .settings import Settings
 from .shared_state import SharedState
 from .tool_registry import ToolRegistry
+
+if TYPE_CHECKING:
+    from ..loading.python_types import PythonType
 
 
 class RunState:

@@ -3,6 +3,7 @@
 import errno
 import socket
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 # Operation, how many to skip if true and if false, operand. The launcher fills in the named operands.
@@ -76,6 +77,7 @@ class _Refusal(NamedTuple):
     error: int = errno.EPERM
 
 
+@cache  # each job of a batch needs the same
 def namespaced_filter(machine: str, *, launcher_is_init: bool) -> list[Instruction]:
     """Return the filter for a sandbox with its own processes, network and IPC."""
     return _compile(machine, [*_everywhere(), *(() if launcher_is_init else _signals_to_launcher())])

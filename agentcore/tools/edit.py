@@ -11,7 +11,6 @@ from ..contracts.tool_context import ToolContext
 from ..errors import ToolError
 from ..policy.rules import Effect
 from ..util.text import count
-from .mismatch import explain_mismatch
 from .text_file import TextFile
 from .worker import in_thread
 
@@ -86,6 +85,8 @@ async def _apply(edit: Replacement, data: bytes, context: ToolContext) -> tuple[
     wanted = re.compile(_ENDING.pattern.join(map(re.escape, old)))
     places = list(islice(_lines_of(wanted, data), _MAX_LISTED + 1))
     if not places:
+        from .mismatch import explain_mismatch
+
         hint = await in_thread(lambda stop: explain_mismatch(data, edit.old_string, context.redact, stop))
         raise ToolError(f"old_string was not found. {hint}")
     if len(places) > 1 and not edit.replace_all:

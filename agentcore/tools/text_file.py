@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -109,6 +108,8 @@ def as_utf8(file: BinaryIO) -> Iterator[BinaryIO]:
     if encoding is None:
         yield file
         return
+    import tempfile
+
     with tempfile.TemporaryFile() as copy:
         chunks = iter(lambda: file.read(_CHUNK), b"")
         copy.writelines(text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))

@@ -52,9 +52,9 @@ class Watch:
 
     def back_up(self, guarded: Iterable[str]) -> None:
         """Copy these files and folders, which this sandbox cannot keep commands from changing."""
-        os.makedirs(self._backups, exist_ok=True)
         room = MAX_BACKUP_BYTES
         for top in (os.path.relpath(path, self.root) for path in guarded):
+            os.makedirs(self._backups, exist_ok=True)
             below = [os.path.normpath(f"{top}/{path}") for path in scan(f"{self.root}/{top}")]
             for path in (top, *below):
                 found = self._before.get(path)

@@ -13,33 +13,40 @@ MAX_INDEX_BYTES = 1 << 20  # about 10,000 files; beyond that, a status would hol
 _TIMEOUT = 2  # seconds
 
 
-class Status(Struct, frozen=True):
+class Head(Struct, frozen=True):
+    commit: str | None  # None in a new repository
     branch: str | None  # None for a detached HEAD
+
+
+class Status(Struct, frozen=True):
+    branch: str | None
     changes: list[tuple[str, str]] | None  # git's short code and the path from the workspace; None if unknown
 
 
-def read_status(repository: Repository, workspace: str, scratch: str) -> Status | None:
-    """Return the status, or None if git cannot read the repository. `scratch` is a free path for a folder."""
+def read_head(repository: Repository) -> Head | None:
+    """Return what is checked out, or None if git cannot read the repository."""
     try:
-        commit, branch = _head(repository)
+        answer = read_repository(repository.root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+        commit, name = os.fsdecode(answer).split("\n")[:2]
     except GitError:
-        return None
+        try:
+            commit, name = (
+                "",
+                os.fsdecode(read_repository(repository.root, "symbolic-ref", "HEAD")).strip("\n"),
+            )
+        except GitError:
+            return None
+    return Head(commit or None, name.removeprefix("refs/heads/") if name.startswith("refs/") else None)
+
+
+def read_status(repository: Repository, head: Head, workspace: str, scratch: str) -> Status:
+    """Return the branch and the uncommitted changes. `scratch` is a free path for a folder."""
     changes = None
     with suppress(GitError, OSError):
         index = f"{repository.git_dir}/index"
         if not os.path.exists(index) or os.path.getsize(index) <= MAX_INDEX_BYTES:
-            changes = _changes(repository, commit, workspace, scratch)
-    return Status(branch, changes)
-
-
-def _head(repository: Repository) -> tuple[str | None, str | None]:
-    """Return the commit and the branch of HEAD. A new repository has no commit yet."""
-    try:
-        answer = read_repository(repository.root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
-        commit, name = os.fsdecode(answer).split("\n")[:2]
-    except GitError:
-        commit, name = "", os.fsdecode(read_repository(repository.root, "symbolic-ref", "HEAD")).strip("\n")
-    return commit or None, None if name == "HEAD" else name.removeprefix("refs/heads/")
+            changes = _changes(repository, head.commit, workspace, scratch)
+    return Status(head.branch, changes)
 
 
 def _changes(

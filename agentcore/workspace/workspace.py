@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ..errors import InvalidInput
 from ..policy import globs
@@ -23,11 +24,13 @@ from .git.recovery import recover
 from .ignore import Ignores
 from .installation import installation_paths
 from .mirror import Sources, is_same, mirror, source_in
-from .patch import PatchFile
 from .snapshot import Snapshot
-from .start_tree import Delivery, StartTree
 from .turn_store import TurnStore
 from .work_tree import WorkTree
+
+if TYPE_CHECKING:  # only runs with a patch or a check load these
+    from .patch import PatchFile
+    from .start_tree import Delivery, StartTree
 
 # Ignored folders are copied up to this many files. In place it is more, since there a folder under a layer
 # is a mount point, which commands cannot remove.
@@ -83,6 +86,8 @@ class Workspace:
             notes = recover(repository.common_dir, self.original, self.environ)
             self.warnings += (("git_recovered", note) for note in notes)
         if self._patch_path:
+            from .patch import PatchFile
+
             if os.path.realpath(self._patch_path) in self._records:
                 raise InvalidInput(f"{self._patch_path} cannot be the patch: it holds this run's records.")
             self.patch = PatchFile(self._patch_path, self.original, is_resumed=resume)
@@ -134,7 +139,7 @@ class Workspace:
         changed = self.changes.changed_files(now, git.git_dir if git else None)
         return now, [path for path in changed if not self.changes.is_forbidden(path, now)]
 
-    def take_mends(self, tried: Delivery, mends: Sources) -> None:
+    def take_mends(self, tried: "Delivery", mends: Sources) -> None:
         """Make in the workspace the changes that a check made to the `tried` tree."""
         assert self.start
         view = self.tree.layers.view(self.path)
@@ -203,6 +208,8 @@ class Workspace:
             self._claim = None
 
     def _keep_start(self, large: list[str], resume: bool) -> None:
+        from .start_tree import StartTree
+
         changes = self.changes
         changes.counts_written = False  # a fresh clone has no ignored file for a patch to change
         self.start = StartTree(self.tree, changes, self.new_folder(), large, self._outputs)

@@ -1,7 +1,6 @@
 """Trying a failed model call again, where that can help."""
 
 import asyncio
-import random
 import time
 from typing import Any
 
@@ -66,6 +65,8 @@ class Retry(Extension):
 
 def back_off(attempt: int) -> float:
     """Return a wait that doubles with each attempt. The jitter spreads out jobs that failed together."""
+    import random  # most runs never retry
+
     return min(FIRST_WAIT * 2.0 ** min(attempt - 1, 16), LONGEST_WAIT) * random.uniform(0.75, 1)
 
 
