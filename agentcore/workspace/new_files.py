@@ -20,9 +20,10 @@ _GIT_DATA = (".git/objects/", ".git/refs/", ".git/logs/")
 class NewFiles:
     def __init__(self, before: Snapshot) -> None:
         self._before = before
-        folders = [folder for folder in before.folders if not f"{folder}/".startswith(_GIT_DATA)]
-        self._listed_ns = dict.fromkeys(folders, time.time_ns())
-        self._queue = deque(sorted(filter(None, folders), key=len))  # the top is looked at each time
+        self._listed_ns = dict.fromkeys(before.folders, time.time_ns())
+        # The top is looked at each time, and needs no turn.
+        in_turn = (each for each in before.folders if each and not f"{each}/".startswith(_GIT_DATA))
+        self._queue = deque(sorted(in_turn, key=len))
         self._seen: set[str] = set()
 
     def find(self, first: Iterable[str], budget: int) -> Snapshot:

@@ -105,3 +105,14 @@ def test_a_space_in_the_workspaces_path_does_not_cut_the_advice_short(project):
     ran = project.run([bash(as_ruff_says), "Done."], "--deny", "write:locked")
     assert " " in str(project.workspace)
     assert [message.partition(":")[0] for message in warned(ran, "sandbox_refused")] == ["write `locked/new`"]
+
+
+def test_a_change_in_the_git_folder_does_not_lead_the_look_into_its_objects(tmp_path):
+    for name in (".git/objects/ab/old", ".git/hooks/old"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    new_files = NewFiles(scan(str(tmp_path), lambda folder: folder != ".git/objects/ab"))
+    for name in (".git/commondir", ".git/hooks/new"):
+        (tmp_path / name).touch()
+
+    assert set(new_files.find([], 1000)) == {".git/commondir", ".git/hooks/new"}
