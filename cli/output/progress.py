@@ -65,7 +65,7 @@ class Progress:
                 self._say(f"{event.what} passed: {one_line(event.command)}", "green")
             case events.Checked():
                 lines = plain(event.output).rstrip().split("\n")[-10:]
-                tail = "".join(f"\n  | {line[:200].rstrip()}" for line in lines if line)
+                tail = "".join(f"\n  | {_shortened(line.rstrip())}" for line in lines if line)
                 when = " before any change" if event.what == "check" and not event.attempt else ""
                 self._say(f"{event.what} failed{when}: {one_line(event.command)}{tail}", "yellow")
             case events.DelegationStarted():
@@ -117,3 +117,8 @@ class Progress:
         self.show(
             f"denied: {one_line(what)} (rule {rule}){f': {one_line(reason, 200)}' if reason else ''}", "red"
         )
+
+
+def _shortened(line: str, width: int = 200) -> str:
+    """Cut a line of output and mark the cut. Unlike `one_line`, this keeps its spaces."""
+    return line if len(line) <= width else f"{line[: width - 1]}…"

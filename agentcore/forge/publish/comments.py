@@ -41,7 +41,7 @@ def withdraw_failure(poster: Poster, key: str, target: Target) -> None:
     """Replace our comment on an earlier run's failure, if there is one."""
     mark = comment_marker(key, 0)
     earlier = poster.ours(poster.forge.comments(target)).get(mark)
-    if earlier and unmarked(earlier.body).lstrip("*").startswith((_NOT_COMPLETED, _NOT_PUBLISHED)):
+    if earlier and unmarked(earlier.body).startswith((f"**{_NOT_COMPLETED}: ", f"**{_NOT_PUBLISHED}**")):
         poster.update(earlier, marked([mark], _WITHDRAWN))
 
 
