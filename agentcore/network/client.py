@@ -16,6 +16,7 @@ from urllib.parse import SplitResult, urlsplit
 
 import h11
 
+from ..policy.hosts import Host
 from ..util.lazy_regex import lazy_regex
 from .connection import Connection, open_tunnel, proxy_credentials
 from .response import Response
@@ -49,6 +50,7 @@ class Client:
         """Raises ValueError for a bad proxy, UnicodeError for a bad host, OSError for bad certificates."""
         self._origin = urlsplit(origin)
         self._host, self._port = _address(self._origin)
+        self._authority = str(Host(self._host, self._port))
         self._proxy = urlsplit(proxy) if proxy else None
         self._first_hop = _address(self._proxy or self._origin)
         uses_tls = any(url.scheme == "https" for url in (self._origin, self._proxy) if url)
@@ -76,11 +78,8 @@ class Client:
         await asyncio.gather(*self._relays, return_exceptions=True)
         await asyncio.sleep(0)  # the sockets are closed in the loop's next round
 
-    def _authority(self) -> str:
-        return f"[{self._host}]:{self._port}" if ":" in self._host else f"{self._host}:{self._port}"
-
     def _head(self, method: str, url: SplitResult, headers: Mapping[str, str], length: int) -> h11.Request:
-        host = self._authority().removesuffix(f":{DEFAULT_PORTS[self._origin.scheme]}")
+        host = self._authority.removesuffix(f":{DEFAULT_PORTS[self._origin.scheme]}")
         target = _target(url)
         fields = [] if "host" in map(str.lower, headers) else [(b"Host", host.encode())]
         fields += ((name.encode(), value.encode()) for name, value in headers.items())
@@ -106,7 +105,7 @@ class Client:
         """Turn a connection to the proxy into one to the origin, under TLS."""
         assert self._tls
         try:
-            await open_tunnel(connection, proxy, self._authority())
+            await open_tunnel(connection, proxy, self._authority)
             await connection.writer.start_tls(self._tls, server_hostname=self._host)
         except BaseException:
             connection.abort()

@@ -36,15 +36,13 @@ class Connection:
 
     async def receive_response(self) -> h11.Response:
         """Wait for the head of the final response. Raises OSError or h11's error if none comes."""
-        while (
-            isinstance(event := self.http.next_event(), h11.InformationalResponse) or event is h11.NEED_DATA
-        ):
-            if event is h11.NEED_DATA:
-                if not (data := await self.reader.read(READ_BYTES)):
-                    break
-                self.http.receive_data(data)
-        if not isinstance(event, h11.Response):
-            raise ConnectionError("the connection was closed before any answer")
+        while not isinstance(event := self.http.next_event(), h11.Response):
+            if isinstance(event, h11.InformationalResponse):
+                continue
+            # h11 would word an early end as a fault in its own state.
+            if event is not h11.NEED_DATA or not (data := await self.reader.read(READ_BYTES)):
+                raise ConnectionError("the connection was closed before any answer")
+            self.http.receive_data(data)
         return event
 
     def abort(self) -> None:
