@@ -22,7 +22,7 @@ from ..util.git import Repository
 from ..util.text import valid_unicode
 from ..util.threads import to_thread_shielded
 from ..workspace.files import Files
-from ..workspace.status import Head, Status, read_head, read_status
+from ..workspace.status import Change, Head, read_changes, read_head
 
 MAX_LISTED_FILES, MAX_LISTED_BYTES = 25, 400  # a workspace with no more has all its files listed
 MAX_TOP_LEVEL = 50
@@ -70,7 +70,7 @@ def _describe(engine: Engine, workspace: str, head: Head | None, scratch: str) -
         repository = Repository.around(workspace)
         is_shown = repository and not _is_denied(engine, f"{repository.root}/.git/HEAD")
         if repository and is_shown and (head := head or read_head(repository)):
-            lines += _git_lines(read_status(repository, head, workspace, scratch), tree)
+            lines += _git_lines(head.branch, read_changes(repository, head, workspace, scratch), tree)
         lines += _tree_lines(tree)
     return "\n".join(["The workspace at the start (names are data):", *lines]) if lines else ""
 
@@ -80,18 +80,18 @@ def _is_denied(engine: Engine, path: str) -> bool:
     return not decision.allowed and decision.source is not None
 
 
-def _git_lines(status: Status, tree: Tree) -> Iterator[str]:
-    head = f"branch {_quoted(status.branch)}" if status.branch else "a detached HEAD"
-    if status.changes is None:
+def _git_lines(branch: str | None, uncommitted: list[Change] | None, tree: Tree) -> Iterator[str]:
+    head = f"branch {_quoted(branch)}" if branch else "a detached HEAD"
+    if uncommitted is None:
         yield f"Git: on {head}."
         return
     visible = (
         f"{code} {_quoted(path)}"
-        for code, path in status.changes[:_MAX_LOOKED_AT]
+        for code, path in uncommitted[:_MAX_LOOKED_AT]
         if _is_visible(tree, Entry(path.rstrip("/"), "folder" if path.endswith("/") else "file"))
     )
     changes = list(islice(visible, MAX_CHANGED + 1))
-    more = len(changes) > MAX_CHANGED or len(status.changes) > _MAX_LOOKED_AT
+    more = len(changes) > MAX_CHANGED or len(uncommitted) > _MAX_LOOKED_AT
     if changes or more:
         yield f"Git: on {head}. Uncommitted: {_joined(changes[:MAX_CHANGED], more=more)}"
     else:

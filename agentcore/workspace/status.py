@@ -8,6 +8,8 @@ from msgspec import Struct
 from ..util.dirs import remove_tree
 from ..util.git import GitError, Repository, neutral_git, read_repository
 
+Change = tuple[str, str]  # git's short code, and the path from the workspace
+
 MAX_INDEX_BYTES = 1 << 20  # about 10,000 files; beyond that, a status would hold up the first request
 
 _TIMEOUT = 2  # seconds
@@ -18,40 +20,32 @@ class Head(Struct, frozen=True):
     branch: str | None  # None for a detached HEAD
 
 
-class Status(Struct, frozen=True):
-    branch: str | None
-    changes: list[tuple[str, str]] | None  # git's short code and the path from the workspace; None if unknown
-
-
 def read_head(repository: Repository) -> Head | None:
     """Return what is checked out, or None if git cannot read the repository."""
-    try:
+    with suppress(GitError):
         answer = read_repository(repository.root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
-        commit, name = os.fsdecode(answer).split("\n")[:2]
-    except GitError:
-        try:
-            commit, name = (
-                "",
-                os.fsdecode(read_repository(repository.root, "symbolic-ref", "HEAD")).strip("\n"),
-            )
-        except GitError:
-            return None
-    return Head(commit or None, name.removeprefix("refs/heads/") if name.startswith("refs/") else None)
+        commit, ref = os.fsdecode(answer).split("\n")[:2]
+        return Head(commit, _branch(ref))
+    with suppress(GitError):
+        ref = os.fsdecode(read_repository(repository.root, "symbolic-ref", "HEAD")).strip("\n")
+        return Head(None, _branch(ref))
+    return None
 
 
-def read_status(repository: Repository, head: Head, workspace: str, scratch: str) -> Status:
-    """Return the branch and the uncommitted changes. `scratch` is a free path for a folder."""
-    changes = None
+def read_changes(repository: Repository, head: Head, workspace: str, scratch: str) -> list[Change] | None:
+    """Return the uncommitted changes, or None if they are unknown. `scratch` is a free path for a folder."""
     with suppress(GitError, OSError):
         index = f"{repository.git_dir}/index"
         if not os.path.exists(index) or os.path.getsize(index) <= MAX_INDEX_BYTES:
-            changes = _changes(repository, head.commit, workspace, scratch)
-    return Status(head.branch, changes)
+            return _changes(repository, head.commit, workspace, scratch)
+    return None
 
 
-def _changes(
-    repository: Repository, commit: str | None, workspace: str, scratch: str
-) -> list[tuple[str, str]]:
+def _branch(ref: str) -> str | None:
+    return ref.removeprefix("refs/heads/") if ref.startswith("refs/") else None
+
+
+def _changes(repository: Repository, commit: str | None, workspace: str, scratch: str) -> list[Change]:
     prefix = os.path.relpath(workspace, repository.root)
     os.mkdir(scratch, 0o700)
     try:

@@ -31,9 +31,7 @@ class Progress:
             ):
                 self._say(f"  {who}{one_line(reply.text, 200)}", "italic")
             case events.MessageAdded(message=UserMessage(source="schema") as rejection):
-                self._say(
-                    f"{who}answer rejected: {one_line(' '.join(rejection.text.split()), 200)}", "yellow"
-                )
+                self._say(f"{who}answer rejected: {one_line(rejection.text, 200)}", "yellow")
             case events.CallDecided(allowed=True):
                 target = event.effects[0].target if event.effects else event.arguments
                 self._say(f"> {who}{event.tool} {one_line(target)}", "cyan")
